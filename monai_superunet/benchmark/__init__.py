@@ -1,0 +1,1 @@
+"""Times the package beside its baselines: `python -m monai_superunet.benchmark CHASE_DB1`."""

@@ -1,0 +1,43 @@
+"""A benchmark's rows, and timing things in turn."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from statistics import median
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    what: str
+    ours: str
+    baseline: str
+    result: str
+    target: str
+    met: bool
+
+
+def in_turn(rounds: int, *tasks: Callable[[], object]) -> list[float]:
+    """Each task's median seconds. They alternate, so that a drifting machine slows all alike."""
+    seconds: list[list[float]] = [[] for _ in tasks]
+    for _ in range(rounds + 1):
+        for task, taken in zip(tasks, seconds, strict=True):
+            began = time.perf_counter()
+            task()
+            taken.append(time.perf_counter() - began)
+    return [median(taken[1:]) for taken in seconds]  # the first round warms up
+
+
+def ratio_row(what: str, ours: float, baseline: float, target: float, least: bool = False) -> Row:
+    """With `least`, the baseline was stopped before it got there."""
+    over, ratio = "over " * least, baseline / ours
+    times = f"{ours:.3g} s", f"{over}{baseline:.3g} s"
+    return Row(what, *times, f"{over}{ratio:.1f}×", f"{target:g}×", ratio >= target)
+
+
+def python(*arguments: object) -> None:
+    subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+
+
+def superunet(*arguments: object) -> None:
+    python("-m", "monai_superunet", *arguments)

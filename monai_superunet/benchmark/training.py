@@ -1,0 +1,107 @@
+"""Training against the paper's recipe, in five minutes, and where a step's time goes."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from ignite.engine import Events
+from monai.bundle import ConfigWorkflow
+
+from monai_superunet.benchmark.timing import Row, ratio_row, superunet
+from monai_superunet.bundle.locate import find_bundle
+from monai_superunet.console import only_progress
+from monai_superunet.storage import read_json
+from monai_superunet.tables import read_scores
+from monai_superunet.training.state import course_of
+
+_CONFIGS = find_bundle("chase_db1") / "configs"
+_DICE = 0.75
+_PATIENCE = 12
+
+
+def time_to_dice(data: Path) -> Iterator[Row]:
+    """Training time, less validation, until the validation child's Dice reaches 0.75."""
+    config = read_json(_CONFIGS / "train.json")
+    # The same schedule as ever, validated more often.
+    epochs = config["recipe_epochs"] * config["steps_per_epoch"] // 20
+    ours, reached = _seconds_to_dice(data, [], 600, epochs=epochs, steps_per_epoch=20)
+    if not reached:
+        raise RuntimeError(f"The default recipe did not reach Dice {_DICE}.")
+    paper, reached = _seconds_to_dice(data, ["beeche2022"], _PATIENCE * ours, steps_per_epoch=40)
+    yield ratio_row(f"Training to Dice {_DICE}, against beeche2022", ours, paper, 5, not reached)
+
+
+def five_minutes(data: Path) -> Iterator[Row]:
+    scores, seconds = [], []
+    for seed in range(3):
+        with tempfile.TemporaryDirectory() as run:
+            began = time.perf_counter()
+            superunet(
+                "train", data, "-o", run, "--bundle", "chase_db1", "--minutes", 5, "--seed", seed
+            )
+            seconds.append(time.perf_counter() - began)
+            scores.append(read_scores(Path(run, "scores.csv"))["dice"].mean())
+    each = f"{', '.join(f'{score:.3f}' for score in scores)}; at most {max(seconds):.0f} s"
+    middle = median(scores)
+    yield Row("Test Dice after 5 minutes", each, "", f"{middle:.3f}", "0.795", middle >= 0.795)
+
+
+def waiting(data: Path) -> Iterator[Row]:
+    """The share of an epoch's steps that is not forward, backward or optimiser."""
+    with _trainer(data, [], epochs=1) as trainer:
+        working, ends = [], []
+        step = trainer._process_function
+
+        def timed_step(*arguments: Any) -> Any:
+            began = time.perf_counter()
+            output = step(*arguments)
+            output["loss"].item()
+            ends.append(time.perf_counter())
+            working.append(ends[-1] - began)
+            return output
+
+        trainer._process_function = timed_step
+        trainer.run()
+    share = 1 - sum(working[1:]) / (ends[-1] - ends[0])
+    each = f"{(ends[-1] - ends[0]) / (len(ends) - 1):.3g} s a step"
+    yield Row(
+        "A step's time in data and handlers", each, "", f"{share:.1%}", "under 10%", share < 0.1
+    )
+
+
+def _seconds_to_dice(
+    data: Path, overlays: list[str], limit: float, **overrides: Any
+) -> tuple[float, bool]:
+    with _trainer(data, overlays, patience=None, **overrides) as trainer:
+        marks: list[float] = []
+        last_step = Events.ITERATION_COMPLETED(every=overrides["steps_per_epoch"])
+        trainer.add_event_handler(
+            Events.EPOCH_STARTED | last_step, lambda: marks.append(time.perf_counter())
+        )
+
+        def outcome() -> tuple[float, bool]:
+            return sum(marks[1::2]) - sum(marks[::2]), course_of(trainer).history[-1][
+                "dice"
+            ] >= _DICE
+
+        @trainer.on(Events.EPOCH_COMPLETED)
+        def _stop_when_there() -> None:
+            seconds, reached = outcome()
+            if reached or seconds > limit:
+                trainer.terminate()
+
+        trainer.run()
+        return outcome()
+
+
+@contextmanager
+def _trainer(data: Path, overlays: list[str], **overrides: Any) -> Iterator[Any]:
+    files = [str(_CONFIGS / f"{name}.json") for name in ("train", *overlays)]
+    with tempfile.TemporaryDirectory() as run, only_progress():
+        workflow = ConfigWorkflow(files, dataset_dir=data, output_dir=Path(run), **overrides)
+        workflow.initialize()
+        yield workflow.trainer

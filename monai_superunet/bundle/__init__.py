@@ -1,0 +1,1 @@
+"""Bundles: writing them from specs, finding them, and running their workflows."""

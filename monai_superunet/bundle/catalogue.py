@@ -1,0 +1,224 @@
+"""The specs of the shipped bundles."""
+
+from dataclasses import replace
+
+from monai_superunet.bundle import recipes
+from monai_superunet.bundle.spec import BundleSpec, DataSource
+
+_VESSELS = ("background", "vessel")
+_CHASE_SOURCE = "https://researchinnovation.kingston.ac.uk/files/40659508/CHASEDB1.zip"
+_FRAZ = (
+    "Fraz M. M. et al. An ensemble classification-based approach applied to retinal blood vessel "
+    "segmentation. IEEE Transactions on Biomedical Engineering 59 (2012)."
+)
+
+_DRIVE = BundleSpec(
+    name="drive",
+    task="Retinal vessels in DRIVE's fundus photographs",
+    modality="fundus photograph",
+    class_names=_VESSELS,
+    recipe=recipes.fundus(),
+    dataset=DataSource(
+        title="DRIVE",
+        layout="drive",
+        folder="DRIVE",
+        source="DRIVE, from https://drive.grand-challenge.org after registering there.",
+        terms="DRIVE may be used only by those who got it from its site, and may not be copied.",
+        split=(
+            "The official 20 training and 20 test images, against the first observer. Two training "
+            "images are kept for validation. Test images without labels are predicted, not scored."
+        ),
+        citations=(
+            "Staal J. et al. Ridge-based vessel segmentation in color images of the retina. "
+            "IEEE Transactions on Medical Imaging 23 (2004).",
+        ),
+    ),
+    notes=(
+        "## The paper's experiment\n\n"
+        "This trains the 4.2 M network by the paper's recipe on the 20/20 split of its Table 5:\n\n"
+        "```\nsuperunet train DRIVE -o RUN --bundle drive --recipe beeche2022\n```\n\n"
+        "The bundle is tested on generated files in DRIVE's layout and formats, not on DRIVE."
+    ),
+)
+
+_CHASE_DB1 = BundleSpec(
+    name="chase_db1",
+    task="Retinal vessels in CHASE_DB1's fundus photographs",
+    modality="fundus photograph",
+    class_names=_VESSELS,
+    recipe=recipes.fundus(),
+    beeche2022=(0.01, 40),
+    dataset=DataSource(
+        title="CHASE_DB1, children 1 to 10",
+        layout="chase_db1",
+        folder="CHASE_DB1",
+        source=f"CHASE_DB1, from {_CHASE_SOURCE}, unpacked.",
+        terms="CC BY 4.0, as reported by others; check the download page.",
+        split=(
+            "Children 11 to 14 are the test split, against the first observer. One of children 1 "
+            "to 10 is kept for validation."
+        ),
+        citations=(_FRAZ,),
+    ),
+    known_failures=(
+        "It has seen only children's eyes, from one camera. Lesions may be taken for vessels.",
+        "The faintest vessels come out broken or missing.",
+    ),
+)
+
+_FUNDUS_VESSELS = BundleSpec(
+    name="fundus_vessels",
+    task="Retinal vessels in fundus photographs from any camera",
+    modality="fundus photograph",
+    class_names=_VESSELS,
+    recipe=recipes.any_camera_fundus(),
+    dataset=DataSource(
+        title="CHASE_DB1, children 1 to 10, and HRF, images 1 to 5 of each group",
+        layout="fundus",
+        folder="FOLDER_WITH_CHASE_DB1_AND_HRF",
+        source=(
+            f"CHASE_DB1, from {_CHASE_SOURCE}, and HRF, from https://www5.cs.fau.de/fileadmin/"
+            "research/datasets/fundus-images/all.zip, unpacked into one folder."
+        ),
+        terms="Both CC BY 4.0, as reported by others; check the download pages.",
+        split=(
+            "CHASE_DB1's children 11 to 14 and HRF's images 6 to 15 are the test split; the scores "
+            "here are on those children alone. A tenth of the other subjects are for validation."
+        ),
+        citations=(
+            _FRAZ,
+            "Budai A. et al. Robust vessel segmentation in fundus images. International Journal "
+            "of Biomedical Imaging (2013).",
+        ),
+    ),
+    known_failures=(
+        "It assumes a field of about 30 to 60 degrees. Ultra-wide photographs and close crops "
+        "come out at the wrong scale.",
+        "Long, narrow haemorrhages and the optic disc's rim may be taken for vessels.",
+        "Capillaries are missed, since the field of view is reduced to the working size.",
+    ),
+)
+
+_ROSE = BundleSpec(
+    name="rose",
+    task="Retinal vessels in ROSE-1's OCT angiograms",
+    modality="OCT angiogram",
+    class_names=_VESSELS,
+    in_channels=1,
+    enhance=False,
+    recipe=recipes.thin_structures(),
+    dataset=DataSource(
+        title="ROSE-1",
+        layout="rose",
+        folder="ROSE-1",
+        source="ROSE-1, on request from https://zenodo.org/records/12775880.",
+        terms="ROSE is given out on request, under its authors' terms.",
+        split=(
+            "The official 30 training and 9 test images of the superficial layer, `SVC`. For "
+            "another layer, give its own folder."
+        ),
+        citations=(
+            "Ma Y. et al. ROSE: a retinal OCT-angiography vessel segmentation dataset and new "
+            "model. IEEE Transactions on Medical Imaging 40 (2021).",
+        ),
+    ),
+    notes="The bundle is tested on generated files in ROSE-1's layout, not on ROSE.",
+)
+
+_KVASIR_SEG = BundleSpec(
+    name="kvasir_seg",
+    task="Polyps in colonoscopy images",
+    modality="endoscopic image",
+    class_names=("background", "polyp"),
+    recipe=recipes.large_structures([160, 160], epochs=36),
+    beeche2022=(0.0001, 30),
+    dataset=DataSource(
+        title="Kvasir-SEG",
+        layout="kvasir_seg",
+        folder="Kvasir-SEG",
+        source="Kvasir-SEG, from https://datasets.simula.no/downloads/kvasir-seg.zip, unpacked.",
+        terms="For research and education only.",
+        weights_terms="Non-commercial: research and education only, as the data is.",
+        split=(
+            "Every fifth image by sorted name, from the first, is the test split. The data does "
+            "not say which images share a patient."
+        ),
+        citations=(
+            "Jha D. et al. Kvasir-SEG: a segmented polyp dataset. MultiMedia Modeling (2020).",
+        ),
+    ),
+    known_failures=(
+        "Every training image has a polyp, so it may mark something in an image that has none.",
+        "Flat or very small polyps may be missed, and large ones covered only in part.",
+    ),
+)
+
+_ISIC2017 = BundleSpec(
+    name="isic2017",
+    task="Skin lesions in dermoscopy images",
+    modality="dermoscopic image",
+    class_names=("background", "lesion"),
+    recipe=recipes.large_structures([128, 128], epochs=20),
+    beeche2022=(0.01, 100),
+    dataset=DataSource(
+        title="ISIC 2017",
+        layout="isic2017",
+        folder="ISIC2017",
+        source=(
+            "ISIC 2017's image and Part 1 ground-truth archives, from "
+            "https://challenge.isic-archive.com/data/#2017, unpacked into one folder."
+        ),
+        terms="CC0, as reported by others; check the download page.",
+        split=(
+            "The official training, validation and test sets, less any image that has a copy in a "
+            "later set. The weights and scores come from a copy reduced to 256×192."
+        ),
+        citations=(
+            "Codella N. et al. Skin lesion analysis toward melanoma detection: a challenge at the "
+            "2017 International Symposium on Biomedical Imaging. ISBI (2018).",
+        ),
+    ),
+    known_failures=(
+        "It outlines a lesion, and says nothing of whether that is malignant.",
+        "Pale lesions, and pale rims around a dark centre, are often left out.",
+    ),
+)
+
+_HIPPOCAMPUS = BundleSpec(
+    name="hippocampus",
+    task="The anterior and posterior hippocampus in cropped T1 MRI",
+    modality="MRI",
+    class_names=("background", "anterior", "posterior"),
+    label_values=(0, 1, 2),
+    spatial_dims=3,
+    in_channels=1,
+    recipe=replace(recipes.volumes([32, 48, 32], [1.0, 1.0, 1.0], mirror_axes=(0,)), epochs=12),
+    dataset=DataSource(
+        title="Medical Segmentation Decathlon, Task 4",
+        layout="hippocampus",
+        folder="Task04_Hippocampus",
+        source=(
+            "The Medical Segmentation Decathlon's Task 4, from https://msd-for-monai.s3-us-west-2."
+            "amazonaws.com/Task04_Hippocampus.tar, unpacked."
+        ),
+        terms="CC BY-SA 4.0, as reported by others; check the download page.",
+        weights_terms="CC BY-SA 4.0, as the data is.",
+        split=(
+            "Volumes 2k − 1 and 2k appear to be one person's two sides, and stay together as "
+            "subject k. Subjects divisible by 5 are the test split."
+        ),
+        citations=(
+            "Antonelli M. et al. The Medical Segmentation Decathlon. Nature Communications 13 "
+            "(2022).",
+        ),
+    ),
+    known_failures=(
+        "It needs a crop of about 35×50×35 mm around one hippocampus. On a whole head it marks "
+        "much else.",
+    ),
+)
+
+SPECS = {
+    spec.name: spec
+    for spec in (_DRIVE, _CHASE_DB1, _FUNDUS_VESSELS, _ROSE, _KVASIR_SEG, _ISIC2017, _HIPPOCAMPUS)
+}

@@ -1,0 +1,175 @@
+"""Works out a bundle for a user's own data."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from nibabel import orientations
+
+from monai_superunet.bundle import recipes
+from monai_superunet.bundle.spec import BundleSpec, DataSource, Recipe
+from monai_superunet.console import say
+from monai_superunet.data.case_lists import decathlon_classes
+from monai_superunet.data.cases import Case, split_cases
+from monai_superunet.data.checks import check_cases, for_each_case, survey_labels
+from monai_superunet.data.labels import read_label
+from monai_superunet.data.reader import read_image
+from monai_superunet.data.scan import describe_size
+from monai_superunet.errors import InputError
+from monai_superunet.metrics.scores import is_thin, thickness
+from monai_superunet.transforms.field_of_view import field_of_view
+
+_PROFILED_CASES = 40
+_WHOLE_IMAGE_SIDE = 160
+_MOST_VOXELS = 160**3
+_PATCH_VOXELS = 130_000
+
+
+@dataclass(frozen=True)
+class _Profile:
+    """One case's measurements. A volume's size and spacing are in RAS order."""
+
+    size: np.ndarray
+    spacing: np.ndarray
+    channels: int
+    thickness: float
+    thin: bool
+    fundus: bool
+    hounsfield: bool
+    marked_values: np.ndarray
+
+
+def plan_bundle(cases: Sequence[Case], data: Path) -> tuple[BundleSpec, list[Case]]:
+    """A spec that suits `cases`, which is printed, and the cases once they are checked."""
+    spatial_dims = _usual_dims(cases)
+    values = survey_labels(cases)
+    cases = check_cases(cases, spatial_dims, values)
+    training = split_cases(cases).train  # the held-out cases have no say in the plan
+    some = training[:: len(training) // _PROFILED_CASES + 1]
+    profiles = for_each_case(some, lambda case: _profile(case, values), "Planning")
+    if not any(len(profile.marked_values) for profile in profiles):
+        raise InputError(
+            f"The training labels in '{data}' are empty, so there is nothing to learn."
+        )
+    channels = max(profile.channels for profile in profiles)
+    recipe, modality, how = (
+        _plan_volumes(profiles) if spatial_dims == 3 else _plan_pictures(profiles)
+    )
+    name = _plain(data.resolve().stem) or "own_data"
+    given = decathlon_classes(data)
+    names = [_plain(given.get(value, "")) or f"class_{n}" for n, value in enumerate(values)]
+    names[0] = "background"
+    say(
+        f"Plan for {len(cases)} cases: {spatial_dims}-D {modality}, {channels} channel(s), "
+        f"{len(values)} classes ({', '.join(names)}).\n  {how}"
+    )
+    if spatial_dims == 2 and not recipe.thin:
+        say("  For structures like these, try --network super_unet_resnet18 --pretrained.")
+    spec = BundleSpec(
+        name=name,
+        task=f"Segmentation of {name}",
+        modality=modality,
+        class_names=tuple(names),
+        label_values=tuple(values),
+        spatial_dims=spatial_dims,
+        in_channels=channels,
+        enhance=channels == 3,
+        recipe=recipe,
+        dataset=DataSource(
+            title=name,
+            source=f"The folder {name}.",
+            terms="The terms of the data that this bundle was trained on apply to its weights.",
+            split="The data's own parts, with any missing one drawn by subject.",
+        ),
+    )
+    return spec, cases
+
+
+def _usual_dims(cases: Sequence[Case]) -> int:
+    found: Counter[int] = Counter()
+    for case in cases[:: len(cases) // 7 + 1]:
+        with suppress(InputError):  # it is named with the other problems
+            found[read_image(case.image).spatial_dims] += 1
+    return found.most_common(1)[0][0] if found else 2
+
+
+def _profile(case: Case, values: Sequence[int]) -> _Profile:
+    scan = read_image(case.image)
+    marked = read_label(case.label or "", values, scan) > 0
+    order = np.arange(scan.spatial_dims)
+    if scan.affine is not None:
+        order = np.argsort(orientations.io_orientation(scan.affine)[:, 0])
+    pixels = scan.values
+    grey = scan.spatial_dims == 2 and bool((pixels == pixels[0]).all())
+    inside = pixels[0][marked]
+    return _Profile(
+        size=np.array(scan.size)[order],
+        spacing=np.array(scan.spacing or [1.0] * scan.spatial_dims)[order],
+        channels=1 if grey else len(pixels),
+        thickness=thickness(marked),
+        thin=is_thin(marked),
+        fundus=scan.spatial_dims == 2 and not grey and _is_fundus(pixels),
+        # Air is about -1000 in CT. MRI and photographs have no such values.
+        hounsfield=len(pixels) == 1 and bool(np.mean(pixels < -500) > 0.01),
+        marked_values=inside[:: len(inside) // 5000 + 1].astype(np.float32),
+    )
+
+
+def _is_fundus(pixels: np.ndarray) -> bool:
+    red, green, blue = pixels[:, ::8, ::8].mean(axis=(1, 2))
+    lit = float(field_of_view(torch.tensor(pixels, dtype=torch.float32)[None]).mean())
+    return bool(red > green > blue) and 0.3 < lit < 0.95
+
+
+def _plan_pictures(profiles: list[_Profile]) -> tuple[Recipe, str, str]:
+    size = np.median([profile.size for profile in profiles], axis=0)
+    labelled = [profile for profile in profiles if len(profile.marked_values)]
+    width = float(np.median([min(profile.thickness, size.min()) for profile in labelled]))
+    shrink = min(1.0, _WHOLE_IMAGE_SIDE / float(np.sqrt(size.prod())))
+    window, brightness = _normalisation(profiles)
+    modality = "CT" if window else "pictures"
+    if np.mean([profile.thin for profile in labelled]) < 0.5 and width * shrink >= 6:
+        working = [max(32, round(side * shrink / 32) * 32) for side in size]
+        how = f"Large structures: whole images at {describe_size(working)}, {brightness}."
+        return recipes.large_structures(working, window=window), modality, how
+    if np.mean([profile.fundus for profile in profiles]) > 0.8:
+        how = "Thin structures: patches of the field of view, with its lighting evened."
+        return recipes.fundus(), "fundus photographs", how
+    scale = round(float(np.clip(6 / width, 0.05, 1)), 2)
+    how = f"Thin or small structures: patches, at {scale:g} times the images' size, {brightness}."
+    return recipes.thin_structures(scale, window=window), modality, how
+
+
+def _plan_volumes(profiles: list[_Profile]) -> tuple[Recipe, str, str]:
+    spacing = np.median([profile.spacing for profile in profiles], axis=0)
+    extent = np.median([profile.size * profile.spacing for profile in profiles], axis=0)
+    while (extent / spacing).prod() > _MOST_VOXELS:  # coarsen the finest axes first
+        spacing = np.maximum(spacing, spacing.min() * 1.05)
+    patch = np.maximum(np.rint(extent / spacing / 8), 2).astype(int) * 8
+    while patch.prod() > _PATCH_VOXELS:
+        patch[np.argmax(patch * spacing * (patch > 16))] -= 8
+    window, brightness = _normalisation(profiles)
+    rounded = [float(f"{step:.4g}") for step in spacing]
+    how = (
+        f"Patches of {describe_size(patch.tolist())} at {describe_size(rounded)} mm, {brightness}."
+    )
+    return recipes.volumes(patch.tolist(), rounded, window=window), "CT" if window else "MRI", how
+
+
+def _normalisation(profiles: list[_Profile]) -> tuple[list[float] | None, str]:
+    if np.mean([profile.hounsfield for profile in profiles]) < 0.5:
+        return None, "each standardised by its own brightness"
+    marked = np.concatenate([profile.marked_values for profile in profiles])
+    # Wider than the structures' own range, so that their surroundings stay visible.
+    low, high = np.rint(np.percentile(marked, (0.5, 99.5)) + np.array([-150, 150])).tolist()
+    return [low, high, (low + high) / 2, (high - low) / 4], f"clipped to {low:g} to {high:g} HU"
+
+
+def _plain(name: str) -> str:
+    """`name` without the characters that mean something in a config."""
+    return re.sub(r"[^\w.-]+", "_", name).strip("_.")

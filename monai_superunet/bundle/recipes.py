@@ -1,0 +1,104 @@
+"""The default recipes, one for each kind of task. Shipped bundles and users' plans share them."""
+
+from dataclasses import replace
+
+from monai_superunet.bundle.spec import Config, Recipe, component
+
+_LIGHT = {"width": 16, "expansion": 2, "branch_depth": 2, "shortcut_kernel": 1, "stem_stride": 2}
+
+
+def _colour(**deviations: float) -> Config:
+    return component(".transforms.RandColourd", **deviations)
+
+
+def _prepare(**arguments: object) -> Config:
+    return component(".transforms.Preparation", channels="@in_channels", **arguments)
+
+
+def thin_structures(scale: float = 1.0, *, window: list[float] | None = None) -> Recipe:
+    """Patches of a 2-D picture, near its own resolution."""
+    return Recipe(
+        network=_LIGHT | {"levels": 3, "branch_width": 8},
+        settings={"scale": scale},
+        preparation=_prepare(scale="@scale", window=window),
+        patch_size=[96, 96],
+        patch={"prob": 0.7, "degrees": 180, "zoom": 1.15, "foreground_share": 0.1},
+        intensity=(_colour(contrast=0.15, tint=0.1, brightness=0.1),),
+        batch_size=6,
+        epochs=16,
+        steps_per_epoch=400,
+        thin=True,
+    )
+
+
+def fundus(diameter: int = 704) -> Recipe:
+    """Vessels in photographs from one camera."""
+    return replace(
+        thin_structures(),
+        settings={"working_size": diameter},
+        preparation=component(".transforms.FundusPreparation", diameter="@working_size"),
+        patch={"prob": 0.9, "degrees": 180, "zoom": 1.15},
+        intensity=(_colour(contrast=0.15, tint=0.1),),
+        validation_share=0.1,
+    )
+
+
+def any_camera_fundus() -> Recipe:
+    """Vessels in photographs from cameras and diseases that training has not seen."""
+    blur = {"sigma_x": [0.5, 1.5], "sigma_y": [0.5, 1.5]}
+    return replace(
+        fundus(),
+        patch={"prob": 0.9, "degrees": 180, "zoom": 1.35},
+        intensity=(
+            component(".transforms.RandSpotsd", prob=0.3),
+            _colour(contrast=0.3, tint=0.3, mixing=0.15),
+            component("RandGaussianSmoothd", keys="image", prob=0.15, **blur),
+            component("RandGaussianNoised", keys="image", prob=0.15, std=0.5),
+        ),
+    )
+
+
+def large_structures(
+    size: list[int], *, epochs: int = 30, window: list[float] | None = None
+) -> Recipe:
+    """Whole 2-D pictures at a small working size."""
+    return Recipe(
+        network=_LIGHT | {"width": 24, "levels": 4, "branch_width": 16, "stem_stride": 4},
+        settings={"working_size": size},
+        preparation=_prepare(size="@working_size", window=window),
+        patch_size="@working_size",
+        patch={"prob": 0.7, "degrees": 180, "zoom": 1.3, "shift": 0.1},
+        intensity=(_colour(contrast=0.15, tint=0.08, mixing=0.04, brightness=0.1),),
+        batch_size=12,
+        epochs=epochs,
+        validation_share=0.1,
+    )
+
+
+def volumes(
+    patch_size: list[int],
+    spacing: list[float],
+    *,
+    window: list[float] | None = None,
+    mirror_axes: tuple[int, ...] = (),
+) -> Recipe:
+    """Patches of a volume in RAS at a fixed spacing. Mirroring would swap left and right organs."""
+    return Recipe(
+        network=_LIGHT | {"levels": 3, "branch_width": 8, "branch_depth": 1},
+        preparation=_prepare(window=window),
+        spacing=spacing,
+        patch_size=patch_size,
+        patch={
+            "prob": 0.5,
+            "degrees": 15,
+            "zoom": 1.15,
+            "shift": 0.06,
+            "mirror_axes": list(mirror_axes),
+            "foreground_share": 0.5,
+            "padding": "border",
+        },
+        intensity=(_colour(contrast=0.03 if window else 0.15, tint=0, brightness=0.05),),
+        batch_size=2,
+        epochs=20,
+        validation_share=0.1,
+    )

@@ -1,0 +1,106 @@
+"""Checks a config's settings before any work starts."""
+
+import inspect
+import math
+import re
+from collections.abc import Callable, Collection
+from pathlib import Path
+from pydoc import locate
+from typing import Any
+
+from monai.bundle import ConfigParser
+
+from monai_superunet.bundle.spec import Config
+from monai_superunet.errors import InputError, unknown
+
+# What MONAI's tracking adds to a config.
+_TRACKING = {"tracking_uri", "experiment_name", "run_name", "save_execute_config", "is_not_rank0"}
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _is_count(value: Any) -> bool:
+    return _is_number(value) and isinstance(value, int) and value > 0
+
+
+def _is_size(value: Any) -> bool:
+    return isinstance(value, list | tuple) and all(map(_is_count, value))
+
+
+_OPTIONAL = {"epochs", "minutes", "patience", "pool_size"}
+_RULES: list[tuple[str, str, Callable[[Any], bool]]] = [
+    (
+        "epochs recipe_epochs steps_per_epoch batch_size patience pool_size",
+        "a whole number above 0",
+        _is_count,
+    ),
+    ("minutes scale", "a number above 0", lambda v: _is_number(v) and v > 0),
+    ("learning_rate", "a number, 0 or above", lambda v: _is_number(v) and v >= 0),
+    ("seed", "a whole number from 0 to 2^32 - 1", lambda v: type(v) is int and 0 <= v < 2**32),
+    ("threshold validation_share", "between 0 and 1", lambda v: _is_number(v) and 0 < v < 1),
+    ("test_share", "0 or above, and below 1", lambda v: _is_number(v) and 0 <= v < 1),
+    ("patch_size window_size", "a list of whole numbers, one for each axis", _is_size),
+    ("working_size", "a whole number, or a list of them", lambda v: _is_count(v) or _is_size(v)),
+    (
+        "resume finetune anneal tta probabilities enhance",
+        "True or False",
+        lambda v: v in (True, False),
+    ),
+]
+
+
+def check_values(config: Config) -> None:
+    for names, wanted, is_valid in _RULES:
+        for name in set(names.split()) & set(config):
+            value = config[name]
+            if (value is None and name in _OPTIONAL) or str(value).startswith(("$", "@")):
+                continue
+            axes = len(value) if isinstance(value, list | tuple) else config["spatial_dims"]
+            if not is_valid(value) or axes != config["spatial_dims"]:
+                raise InputError(f"{name} must be {wanted}, got {value!r}.")
+
+
+def check_for_stray_settings(config: Config, folder: Path) -> None:
+    """Refuse a value that nothing reads, as a misspelt override leaves behind."""
+    read = set(re.findall(r"[@%](\w+)", repr(config))) | _TRACKING | {"recipe", "spacing"}
+    stray = [key for key, value in config.items() if key not in read and _is_plain(value)]
+    for name in ("train.json", "inference.json") if stray else ():
+        own = ConfigParser.load_config_file(folder / name) if (folder / name).exists() else {}
+        if "run" in own and ("train" in own) == ("train" in config):
+            stray = [key for key in stray if key not in own]
+    if stray:
+        raise unknown("setting", stray[0], _settings(config, stray))
+
+
+def check_key(config: Config, key: str) -> None:
+    """Refuse an override of something that `config` does not have."""
+    parent: Any = config
+    for name in re.split("::|#", key):
+        if isinstance(parent, list) and name.isdigit() and int(name) < len(parent):
+            parent = parent[int(name)]
+        elif isinstance(parent, dict) and (name in parent or _takes(parent, name)):
+            parent = parent.get(name)
+        elif parent is config:
+            raise unknown("setting", name, _settings(config))
+        else:
+            raise unknown("setting", key, parent if isinstance(parent, dict) else [])
+
+
+def _takes(entry: Config, argument: str) -> bool:
+    name = entry.get("_target_", "")
+    target: Any = name and (locate(name) or locate(f"monai.transforms.{name}"))
+    parameters = inspect.signature(target).parameters if target else {}
+    return argument in parameters or "options" in parameters  # `create_network` checks its own
+
+
+def _settings(config: Config, without: Collection[str] = ()) -> list[str]:
+    names = [key for key, value in config.items() if _is_plain(value) and key not in without]
+    return [*names, "device", "bundle_root"]
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return not isinstance(value, dict) and not str(value).startswith(("$", "%"))

@@ -1,0 +1,88 @@
+"""The short description from which a bundle is written."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+Config = dict[str, Any]
+
+
+def component(target: str, **arguments: Any) -> Config:
+    """A config entry. A dotted `target` that starts with a dot is in this package."""
+    return {"_target_": f"monai_superunet{target}" if target[0] == "." else target, **arguments}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSource:
+    """What a bundle's card says of its data.
+
+    Attributes:
+        layout: a name in `monai_superunet.data.layouts.LAYOUTS`.
+        weights_terms: a restriction that the weights inherit from the data.
+    """
+
+    title: str
+    source: str
+    terms: str
+    split: str
+    layout: str | None = None
+    folder: str = "DATA"
+    citations: tuple[str, ...] = ()
+    weights_terms: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """The default way to train and predict.
+
+    Attributes:
+        network: the arguments of `SuperUNet` that make it lighter than the paper's.
+        settings: further top-level settings, which `preparation` may refer to.
+        preparation: the config of a module from `transforms.preparation`.
+        patch: the arguments of `RandPatchd`, apart from its size.
+        intensity: the configs of the random transforms that follow it.
+        thin: whether the structures call for patches, rather than whole images.
+    """
+
+    network: Config
+    preparation: Config
+    patch_size: list[int] | str
+    patch: Config
+    intensity: tuple[Config, ...]
+    batch_size: int
+    epochs: int
+    steps_per_epoch: int = 250
+    learning_rate: float = 0.004
+    threshold: float = 0.5
+    validation_share: float = 0.15
+    spacing: list[float] | None = None
+    settings: Config = field(default_factory=dict)
+    thin: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class BundleSpec:
+    """A task, its data and its recipe.
+
+    Attributes:
+        beeche2022: that recipe's learning rate and epochs for this data.
+        enhance: whether the huang2023 recipe preprocesses these pictures.
+        notes: a section of the card, in Markdown.
+    """
+
+    name: str
+    task: str
+    modality: str
+    dataset: DataSource
+    recipe: Recipe
+    class_names: tuple[str, ...]
+    label_values: tuple[int, ...] = (0, 1)
+    spatial_dims: int = 2
+    in_channels: int = 3
+    beeche2022: tuple[float, int] = (0.001, 40)
+    enhance: bool = True
+    known_failures: tuple[str, ...] = ()
+    notes: str = ""
+
+    @property
+    def out_channels(self) -> int:
+        return 1 if len(self.class_names) == 2 else len(self.class_names)

@@ -1,0 +1,235 @@
+"""The commands: each parses, calls and prints.
+
+They import what they need when they run, since torch alone would make `--help` take seconds.
+"""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from monai_superunet import __version__
+from monai_superunet.bundle import locate
+from monai_superunet.cli import options as shared
+from monai_superunet.errors import explain
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def main() -> None:
+    try:
+        app(prog_name="superunet")
+    except Exception as error:
+        if message := explain(error):
+            raise SystemExit(f"Error: {message}") from None
+        raise
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Segment medical images, train on your own, and compare networks. For research only."""
+
+
+@app.command()
+def demo(
+    output: Annotated[Path, Option("--output", "-o", help="Where the results go.")] = Path("demo"),
+) -> None:
+    """Segment the vessels in a sample photograph. Needs no data and no network."""
+    from importlib.resources import files
+
+    from monai_superunet.bundle import workflows
+
+    photograph = Path(str(files("skimage.data") / "retina.jpg"))
+    workflows.predict([photograph], output, [locate.DEFAULT_BUNDLE], {})
+    typer.echo(f"Open the overlay: {output / 'overlays' / 'retina.jpg'}")
+    typer.echo("Next: superunet predict YOUR_IMAGES -o predictions")
+
+
+@app.command("list")
+def list_all() -> None:
+    """Show the bundles and the networks."""
+    from monai_superunet.cli.listing import show_bundles, show_networks
+
+    show_bundles()
+    show_networks()
+
+
+@app.command()
+def predict(
+    inputs: Annotated[list[Path], Argument(help="Pictures, volumes or folders of them.")],
+    output: Annotated[Path, Option("--output", "-o", help="Where the masks go.")],
+    bundle: Annotated[
+        list[str] | None,
+        Option(
+            help="A bundle's name or folder. Repeat it for an ensemble.",
+            show_default=locate.DEFAULT_BUNDLE,
+        ),
+    ] = None,
+    device: shared.Device = None,
+    threshold: Annotated[float | None, Option(help="Foreground from this probability.")] = None,
+    probabilities: Annotated[bool, Option("--probabilities", help="Write those too.")] = False,
+    tta: Annotated[bool, Option("--tta", help="Average over mirror images; slower.")] = False,
+    resume: shared.Resume = False,
+    settings: shared.Overrides = None,
+) -> None:
+    """Write a mask and an overlay for each image, and a summary of all."""
+    from monai_superunet.bundle import workflows
+
+    overrides = shared.overrides(
+        settings,
+        device=device,
+        threshold=threshold,
+        probabilities=probabilities,
+        tta=tta,
+        resume=resume,
+    )
+    workflows.predict(inputs, output, bundle or [locate.DEFAULT_BUNDLE], overrides)
+
+
+@app.command()
+def train(
+    data: shared.Data,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="The run's folder.", show_default="runs/<bundle>-<time>"),
+    ] = None,
+    bundle: shared.TrainingBundle = None,
+    network: Annotated[str | None, Option(help="A name from `superunet list`.")] = None,
+    width: shared.Width = None,
+    recipe: shared.Recipe = None,
+    epochs: shared.Epochs = None,
+    minutes: shared.Minutes = None,
+    seed: shared.Seed = None,
+    device: shared.Device = None,
+    settings: shared.Overrides = None,
+    resume: shared.Resume = False,
+    finetune: shared.Finetune = False,
+    pretrained: shared.Pretrained = False,
+    images: shared.Images = None,
+    labels: shared.Labels = None,
+) -> None:
+    """Train a network, and score it on the test split. The run is a new bundle."""
+    began = time.monotonic()
+    from monai_superunet.bundle import workflows
+
+    overrides = shared.overrides(
+        settings,
+        epochs=epochs,
+        minutes=minutes,
+        seed=seed,
+        device=device,
+        finetune=finetune,
+        pretrained=pretrained,
+    )
+    options = workflows.TrainOptions(network, width, recipe, resume, overrides)
+    workflows.train(data, output, bundle, options, images=images, labels=labels, began=began)
+
+
+@app.command()
+def compare(
+    data: shared.Data,
+    output: Annotated[Path, Option("--output", "-o", help="The study's folder.")],
+    networks: Annotated[str, Option(help="Names with commas, or all. The first is the reference.")],
+    folds: Annotated[int, Option(min=1, help="1 uses the dataset's own split.")] = 5,
+    vary: Annotated[
+        str | None, Option(metavar="KEY=A,B", help="Also train with each value of this setting.")
+    ] = None,
+    bundle: shared.TrainingBundle = None,
+    width: shared.Width = None,
+    recipe: shared.Recipe = None,
+    epochs: shared.Epochs = None,
+    minutes: Annotated[
+        float | None, Option(help="Give each run this time, in place of equal steps.")
+    ] = None,
+    seed: shared.Seed = None,
+    device: shared.Device = None,
+    settings: shared.Overrides = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Accepted, but a study always goes on where it stopped.")
+    ] = False,
+    pretrained: shared.Pretrained = False,
+    images: shared.Images = None,
+    labels: shared.Labels = None,
+) -> None:
+    """Train networks on the same folds, test their differences, and write a report."""
+    from monai_superunet.bundle.workflows import TrainOptions
+    from monai_superunet.study import run_study
+
+    overrides = shared.overrides(
+        settings, epochs=epochs, minutes=minutes, seed=seed, device=device, pretrained=pretrained
+    )
+    run_study(
+        data,
+        output,
+        [name.strip() for name in networks.split(",") if name.strip()],
+        folds=folds,
+        vary=shared.parse_variation(vary) if vary else None,
+        bundle=bundle,
+        options=TrainOptions(None, width, recipe, True, overrides),
+        images=images,
+        labels=labels,
+    )
+
+
+@app.command()
+def export(
+    bundle: Annotated[str, Argument(help="A bundle's name or folder.")],
+    output: Annotated[Path, Option("--output", "-o", help="The .onnx file to write.")],
+) -> None:
+    """Write one ONNX file that turns a picture into its mask."""
+    from monai_superunet.export import export_bundle
+
+    typer.echo(export_bundle(bundle, output))
+
+
+@app.command()
+def label(
+    studies: Annotated[Path, Argument(help="A folder of images to label.")],
+    bundle: Annotated[str, Option(help="A bundle's name or folder.")] = locate.DEFAULT_BUNDLE,
+    port: Annotated[int, Option(min=1, max=65535, help="The port to listen on.")] = 8000,
+    host: Annotated[
+        str, Option(help="The address to listen on. The server has no authentication.")
+    ] = "127.0.0.1",
+    allow_origin: Annotated[
+        list[str] | None, Option(help="A web page's origin that may call the server. Repeatable.")
+    ] = None,
+) -> None:
+    """Start a MONAI Label server, to correct masks and fine-tune on them."""
+    from monai_superunet.label.server import serve
+
+    serve(studies, bundle, host, port, allow_origin or [])
+
+
+@app.command()
+def evaluate(
+    predictions: Annotated[str, Argument(help="A folder of masks, a file or a pattern.")],
+    labels: Annotated[str, Argument(help="The reference labels, likewise.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A folder for scores.csv, or a .csv file.")
+    ] = None,
+    fov: Annotated[str | None, Option(help="Field-of-view masks to score inside.")] = None,
+) -> None:
+    """Score saved masks against labels. AUC needs `predict --probabilities`."""
+    from monai_superunet.prediction.saved import score_saved
+    from monai_superunet.prediction.scoring import report_scores
+
+    table = output if output is None or output.suffix == ".csv" else output / "scores.csv"
+    report_scores(score_saved(predictions, labels, fov), table, field_of_view=bool(fov))

@@ -1,0 +1,64 @@
+"""Options that several commands share."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from monai_superunet.errors import InputError
+
+Data = Annotated[Path, Argument(help="A folder of images and labels, or a CSV list of them.")]
+Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N.", show_default="a GPU if any")]
+Resume = Annotated[bool, Option("--resume", help="Go on where this command was stopped.")]
+Overrides = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting of the config. Repeatable."),
+]
+TrainingBundle = Annotated[
+    str | None,
+    Option(help="A bundle's name or folder.", show_default="one planned for the data"),
+]
+Width = Annotated[int | None, Option(min=1, help="Filters in the network's first level.")]
+Recipe = Annotated[str | None, Option(help="default, beeche2022 or huang2023.")]
+Epochs = Annotated[int | None, Option(min=1, help="Fit the schedule into this many epochs.")]
+Minutes = Annotated[float | None, Option(help="Fit the schedule into this many minutes.")]
+Seed = Annotated[int | None, Option(min=0, help="Of the weights and the augmentation.")]
+Finetune = Annotated[bool, Option("--finetune", help="Start from the bundle's weights.")]
+Pretrained = Annotated[
+    bool, Option("--pretrained", help="Download ImageNet weights for a ResNet-18 encoder.")
+]
+Images = Annotated[str | None, Option(help="The images' folder or pattern, if unclear.")]
+Labels = Annotated[str | None, Option(help="The labels' folder or pattern, if unclear.")]
+
+
+def overrides(pairs: list[str] | None, **given: Any) -> dict[str, Any]:
+    """The config overrides for the options that were given, then for each KEY=VALUE."""
+    settings = {
+        key: value for key, value in given.items() if value is not None and value is not False
+    }
+    for pair in pairs or []:
+        key, value = split_pair(pair)
+        settings[key] = parse_value(value)
+    return settings
+
+
+def parse_variation(text: str) -> tuple[str, list[Any]]:
+    """KEY=A,B as the key and its values. A value may itself be a list in brackets."""
+    key, values = split_pair(text)
+    return key, [parse_value(value.strip()) for value in re.split(r",(?![^\[]*\])", values)]
+
+
+def split_pair(pair: str) -> tuple[str, str]:
+    key, equals, value = pair.partition("=")
+    if not key or not equals:
+        raise InputError(f"{pair!r} is not of the form KEY=VALUE.")
+    return key, value
+
+
+def parse_value(text: str) -> Any:
+    try:
+        return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+    except ValueError:
+        return text

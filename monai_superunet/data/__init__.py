@@ -1,0 +1,1 @@
+"""Reading files, pairing images with labels, and splitting cases."""

@@ -1,0 +1,134 @@
+"""A case, and a dataset's cases split by subject."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from monai_superunet.errors import InputError
+
+Part = Literal["train", "validation", "test"]
+PARTS: tuple[Part, ...] = ("train", "validation", "test")
+
+
+@dataclass(frozen=True)
+class Case:
+    """An image with its label.
+
+    Attributes:
+        part: the part that the dataset itself puts the case in, if any.
+        fingerprint: of the image's pixels, once the case has been checked.
+    """
+
+    name: str
+    image: Path
+    label: Path | None
+    subject: str
+    part: Part | None = None
+    fingerprint: str = ""
+
+    def as_item(self) -> dict[str, Any]:
+        """The dictionary that MONAI's transforms take."""
+        item = {"name": self.name, "subject": self.subject, "image": self.image}
+        return item if self.label is None else item | {"label": self.label}
+
+
+@dataclass
+class Split:
+    """The cases of each part. `sample` is the folder of the generated sample, if they are that."""
+
+    train: list[Case] = field(default_factory=list)
+    validation: list[Case] = field(default_factory=list)
+    test: list[Case] = field(default_factory=list)
+    sample: Path | None = None
+
+    def items(self, part: Part) -> list[dict[str, Any]]:
+        return [case.as_item() for case in getattr(self, part)]
+
+    def record(self) -> dict[str, list[dict[str, str]]]:
+        """What a bundle keeps of its split: no paths, so that it can be moved and shared."""
+        return {
+            part: [
+                {"name": case.name, "subject": case.subject, "fingerprint": case.fingerprint}
+                for case in getattr(self, part)
+            ]
+            for part in PARTS
+        }
+
+
+def split_cases(
+    cases: Sequence[Case], validation_share: float = 0.15, test_share: float = 0.2
+) -> Split:
+    """Keep the parts that cases come with, and draw the missing ones by subject.
+
+    The draw depends on the subjects' names alone, so every seed and network gets the same split.
+    A test part is drawn only where no case has one and there are five subjects or more.
+    """
+    given = {part: [case for case in cases if case.part == part] for part in PARTS}
+    _check_subjects_stay_together(cases)
+    placed = {case.subject: case.part for case in cases if case.part in ("validation", "test")}
+    pool = [case for case in cases if case.subject not in placed]
+    for case in cases:
+        if case.part is None and (part := placed.get(case.subject)):
+            given[part].append(case)
+    if not given["test"] and len(subjects(pool)) >= 5:
+        pool, given["test"] = hold_out(pool, test_share)
+    if not given["validation"]:
+        if len(subjects(pool)) < 2:
+            raise InputError(
+                "Training needs labelled images of two subjects or more outside the test split, "
+                f"one of them for validation; found {len(subjects(pool))}."
+            )
+        pool, given["validation"] = hold_out(pool, validation_share)
+    if not pool:
+        raise InputError(
+            "Every case is marked for validation or testing; none is left to train on."
+        )
+    return Split(pool, given["validation"], given["test"])
+
+
+def hold_out(cases: Sequence[Case], share: float) -> tuple[list[Case], list[Case]]:
+    """`cases` without, and with only, about `share` of their subjects."""
+    names = subjects(cases)
+    count = min(max(1, round(share * len(names))), len(names) - 1) if share else 0
+    held = set(names[:count])
+    return [c for c in cases if c.subject not in held], [c for c in cases if c.subject in held]
+
+
+def subjects(cases: Iterable[Case]) -> list[str]:
+    """The subjects of `cases`, in a shuffled order that is the same everywhere."""
+    return sorted(
+        {case.subject for case in cases},
+        key=lambda name: hashlib.sha256(name.encode(errors="replace")).digest(),
+    )
+
+
+def without_twins(split: Split) -> tuple[Split, list[str]]:
+    """Drop each image that is also in a later part, and say which."""
+    notes: list[str] = []
+    kept = Split(test=split.test, sample=split.sample)
+    later = {case.fingerprint: (case, "test") for case in split.test}
+    for part in ("validation", "train"):
+        for case in getattr(split, part):
+            if case.fingerprint in later:
+                twin, where = later[case.fingerprint]
+                notes.append(
+                    f"Left out {case.image}: it is the same as {where} image {twin.image}."
+                )
+            else:
+                getattr(kept, part).append(case)
+        if not getattr(kept, part):
+            raise InputError(f"Every {part} image is a copy of an image that is held out.")
+        later |= {case.fingerprint: (case, part) for case in getattr(kept, part)}
+    return kept, notes
+
+
+def _check_subjects_stay_together(cases: Sequence[Case]) -> None:
+    first: dict[str, Case] = {}
+    for case in cases:
+        if case.part and (other := first.setdefault(case.subject, case)).part != case.part:
+            raise InputError(
+                f"Subject {case.subject!r} is in both the {other.part} part ({other.image}) and "
+                f"the {case.part} part ({case.image}). Keep each subject in one part."
+            )

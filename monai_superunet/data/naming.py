@@ -1,0 +1,83 @@
+"""What the names of files and folders say, and names for outputs."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal
+
+from monai_superunet.data.cases import Part
+from monai_superunet.data.files import stem
+
+Role = Literal["image", "label"]
+
+_LABEL = (
+    r"masks?|labels?|lbls?|ground[ _.-]?truths?|gts?|annotations?|segs?|segmentations?|manual\d?"
+)
+_IMAGE = r"images?|imgs?|data|scans?|photos?|pictures?|volumes?|dicoms?|originals?"
+_PARTS: dict[Part, str] = {
+    "validation": "val|valid|validation",
+    "test": "test|testing|ts",
+    "train": "train|training|tr",
+}
+
+
+def folder_role(name: str) -> Role | None:
+    """Whether a folder's name says that it holds images or labels; "mask images" are labels."""
+    words = re.findall(rf"(?<![a-z])(?:({_LABEL})|({_IMAGE}))(?![a-z])", _spaced(name))
+    if not words:
+        return None
+    return "label" if any(label for label, _ in words) else "image"
+
+
+def named_part(name: str) -> Part | None:
+    for part, words in _PARTS.items():
+        if re.search(rf"(?<![a-z])({words})(?![a-z])", _spaced(name)):
+            return part
+    return None
+
+
+def is_label_name(name: str) -> bool:
+    return _without(_LABEL, name) != name.casefold()
+
+
+def bare_name(name: str) -> str:
+    """A file's stem without the word, at either end, that calls it an image or a label."""
+    return _without(f"{_IMAGE}|0000|test|training", _without(_LABEL, name))
+
+
+def shorter_names(name: str) -> list[str]:
+    """`name`, then `name` without ever more of its suffixes: a_b.c, a_b, a."""
+    return [name, *(name[: gap.start()] for gap in reversed(list(re.finditer(r"[ _.-]", name))))]
+
+
+def distinct_names(paths: Sequence[Path], taken: Iterable[str] = ()) -> list[str]:
+    """A name for each path: its stem, with its folders or its ending where stems would clash."""
+    full = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links keep their names)
+    root = Path(os.path.commonpath([path.parent for path in full])) if full else Path()
+    used = {name.casefold() for name in taken}
+    names = [stem(path) for path in full]
+    for with_ending in (False, True):
+        counts = Counter(name.casefold() for name in names) + Counter(used)
+        for index, path in enumerate(full):
+            if counts[names[index].casefold()] > 1:
+                own = path.name.replace(".", "_") if with_ending else stem(path)
+                names[index] = "_".join([*path.parent.relative_to(root).parts, own])
+    for index, name in enumerate(names):
+        copy = 1
+        while names[index].casefold() in used:
+            copy += 1
+            names[index] = f"{name}_{copy}"
+        used.add(names[index].casefold())
+    return names
+
+
+def _without(words: str, name: str) -> str:
+    ends = rf"(^|[ _.-]+)({words})$|^({words})[ _.-]+"
+    return re.sub(ends, "", name.casefold(), count=1)
+
+
+def _spaced(name: str) -> str:
+    """Lower case, with a gap at each hump: imagesTr is two words."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()

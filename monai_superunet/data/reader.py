@@ -1,0 +1,100 @@
+"""The one reader: every image and label comes in through `read_scan`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PIL import UnidentifiedImageError
+
+from monai_superunet.data.files import is_dicom
+from monai_superunet.data.pictures import picture_from_array, read_picture, read_tiff
+from monai_superunet.data.scan import Scan
+from monai_superunet.data.volumes import read_dicom_series, read_nifti, read_with_itk
+from monai_superunet.errors import InputError
+
+Source = str | Path | np.ndarray
+
+_TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+
+def read_scan(path: str | Path) -> Scan:
+    """Read a picture, a volume or a folder of DICOM slices. A picture's ending is not trusted.
+
+    Raises:
+        InputError: naming the file and what is wrong with it.
+    """
+    path = Path(path)
+    try:
+        return _checked(_read(path))
+    except InputError as error:
+        raise InputError(f"{path}: {error}.") from None
+    except UnidentifiedImageError:
+        raise InputError(f"{path}: it is not a picture or a volume in a known format.") from None
+    except MemoryError:
+        raise
+    except Exception as error:  # each library fails on a damaged file in its own way
+        cause = getattr(error, "strerror", None) or (str(error).strip() or "damaged")
+        raise InputError(f"{path}: cannot be read ({cause.splitlines()[-1]}).") from None
+
+
+def read_image(source: Source, spatial_dims: int | None = None) -> Scan:
+    """A file or an array as an image, with transparent parts black.
+
+    An array is (height, width[, channels]) in 2-D and (x, y, z[, channels]) in 3-D.
+    """
+    if isinstance(source, np.ndarray):
+        scan = _from_array(source, spatial_dims)
+    else:
+        scan = read_scan(source)
+    if spatial_dims not in (None, scan.spatial_dims):
+        fitting = "hippocampus" if scan.spatial_dims == 3 else "fundus_vessels"
+        raise InputError(
+            f"{source}: it is {scan.spatial_dims}-D, and this bundle is {spatial_dims}-D. "
+            f"A {scan.spatial_dims}-D bundle such as {fitting} fits; `superunet list` shows all."
+        )
+    if scan.alpha is None:
+        return scan
+    return replace(scan, values=scan.values * scan.alpha, alpha=None)
+
+
+def _read(path: Path) -> Scan:
+    if path.is_dir():
+        return read_dicom_series(path)
+    with path.open("rb") as file:
+        start = file.read(4)
+    name = path.name.lower()
+    if not start:
+        raise InputError("the file is empty")
+    if is_dicom(path):
+        return read_with_itk(path, "GDCM")
+    if start in _TIFF_MARKS:
+        return read_tiff(path)
+    if start == b"NRRD":
+        return read_with_itk(path, "Nrrd")
+    if name.endswith((".mha", ".mhd")):
+        return read_with_itk(path, "Meta")
+    if name.endswith((".nii", ".nii.gz")):
+        return read_nifti(path)
+    return read_picture(path)
+
+
+def _from_array(array: np.ndarray, spatial_dims: int | None) -> Scan:
+    try:
+        if spatial_dims != 3:
+            return _checked(picture_from_array(np.ascontiguousarray(array)))
+        if array.ndim not in (3, 4) or not array.size:
+            raise InputError(f"a volume is (x, y, z) or (x, y, z, channels), not {array.shape}")
+        return _checked(Scan(np.moveaxis(array.reshape(*array.shape[:3], -1), -1, 0)))
+    except InputError as error:
+        raise InputError(f"The array: {error}.") from None
+
+
+def _checked(scan: Scan) -> Scan:
+    values = scan.values
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"its values are {values.dtype}, not real numbers")
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise InputError(f"{np.count_nonzero(~np.isfinite(values))} values are NaN or infinite")
+    if values.dtype.kind == "b":
+        return replace(scan, values=values.astype(np.uint8))
+    return scan

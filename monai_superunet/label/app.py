@@ -1,0 +1,129 @@
+"""The MONAI Label app: its stock bundle tasks, and a choice of the least certain case."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from monailabel.config import settings
+from monailabel.datastore.local import LocalDatastore
+from monailabel.interfaces.app import MONAILabelApp
+from monailabel.interfaces.tasks.strategy import Strategy
+from monailabel.tasks.activelearning.first import First
+from monailabel.tasks.activelearning.random import Random
+from monailabel.tasks.infer.bundle import BundleInferTask
+from monailabel.tasks.train.bundle import BundleTrainTask
+
+from monai_superunet import __version__
+from monai_superunet.bundle import locate
+from monai_superunet.bundle.wiring import class_names
+from monai_superunet.data.files import PICTURE_ENDINGS, VOLUME_ENDINGS, is_scan_name, stem
+from monai_superunet.errors import InputError
+from monai_superunet.segmenter import Segmenter
+
+# MONAI Label's own default of 50 is half an hour on a laptop.
+_EPOCHS = 3
+
+
+class BundleApp(MONAILabelApp):
+    def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
+        self.root = Path(conf["bundle"])
+        about = locate.read_metadata(self.root)["description"]
+        names = class_names(self.root)[1:]
+        super().__init__(app_dir, studies, conf, "monai_superunet", about, __version__, names)
+
+    def init_datastore(self) -> LocalDatastore:
+        return _Datastore(
+            self.studies,
+            extensions=[f"*{ending}" for ending in PICTURE_ENDINGS + VOLUME_ENDINGS],
+            auto_reload=settings.MONAI_LABEL_DATASTORE_AUTO_RELOAD,
+        )
+
+    def init_infers(self) -> dict[str, Any]:
+        if not (self.root / locate.WEIGHTS).exists():
+            return {}
+        task = BundleInferTask(str(self.root), self.conf, type="segmentation", load_strict=True)
+        return {self.root.name: task}
+
+    def init_trainers(self) -> dict[str, Any]:
+        return {self.root.name: _Trainer(str(self.root), self.conf, load_strict=True)}
+
+    def init_strategies(self) -> dict[str, Any]:
+        return {"least_certain": LeastCertain(self.root), "first": First(), "random": Random()}
+
+    def info(self) -> dict[str, Any]:
+        self._notice_first_weights()
+        return super().info()
+
+    def infer(self, request: dict[str, Any], datastore: Any = None) -> dict[str, Any]:
+        self._notice_first_weights()
+        return super().infer(request, datastore)
+
+    def _notice_first_weights(self) -> None:
+        self._infers: dict[str, Any] = self._infers or self.init_infers()
+
+
+class LeastCertain(Strategy):
+    """Offers the unlabelled images in order of doubt, each once before any comes round again."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__("The image whose mask the network is least sure of")
+        self.root = root
+        self.weights_time: int | None = None
+        self.doubts: dict[str, float] = {}
+        self.offered: set[str] = set()
+
+    def __call__(self, request: dict[str, Any], datastore: Any) -> dict[str, Any] | None:
+        waiting = sorted(datastore.get_unlabeled_images())
+        if not waiting:
+            return None
+        if (self.root / locate.WEIGHTS).exists():
+            self._score({name: datastore.get_image_uri(name) for name in waiting})
+        if self.offered >= set(waiting):
+            self.offered.clear()
+        fresh = [name for name in waiting if name not in self.offered]
+        chosen = max(fresh, key=lambda name: self.doubts.get(name, 0))
+        self.offered.add(chosen)
+        return {"id": chosen}
+
+    def _score(self, paths: dict[str, str]) -> None:
+        written = (self.root / locate.WEIGHTS).stat().st_mtime_ns
+        if written != self.weights_time:
+            self.weights_time, self.segmenter = written, Segmenter(self.root)
+            self.doubts.clear()
+            self.offered.clear()
+        for name in paths.keys() - self.doubts.keys():
+            try:
+                chances = self.segmenter.probabilities(paths[name])
+            except InputError:
+                self.doubts[name] = -math.inf  # last; asking for its mask then names the fault
+            else:
+                # Per unit of foreground, so that large structures do not always come first.
+                self.doubts[name] = float((chances * (1 - chances)).sum() / (chances.sum() + 1))
+
+
+class _Trainer(BundleTrainTask):
+    def config(self) -> dict[str, Any]:
+        return super().config() | {"max_epochs": _EPOCHS}
+
+    def __call__(self, request: dict[str, Any], datastore: Any) -> Any:
+        return super().__call__({"max_epochs": _EPOCHS} | request, datastore)
+
+    def _load_checkpoint(self, model_pytorch: str, pretrained: bool, train_handlers: list) -> None:
+        self.from_weights = pretrained  # the stock method fails when this is false
+        if pretrained:
+            super()._load_checkpoint(model_pytorch, pretrained, train_handlers)
+
+    def _update_overrides(self, overrides: dict[str, Any]) -> dict[str, Any]:
+        overrides.update({} if self.from_weights else {"start_weights": None})
+        return overrides
+
+
+class _Datastore(LocalDatastore):
+    """Lists every kind of file that we read, in any letter case, and keeps dots in names."""
+
+    def _list_files(self, path: str, patterns: Any) -> dict[str, str]:
+        return {file.name: file.name for file in Path(path).iterdir() if is_scan_name(file.name)}
+
+    def _to_id(self, file: str) -> tuple[str, str]:
+        name = Path(file).name
+        return stem(Path(name)), name.removeprefix(stem(Path(name)))

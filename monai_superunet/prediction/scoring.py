@@ -1,0 +1,95 @@
+"""Handlers that score segmented cases at their labels' own size."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, cast
+
+import pandas as pd
+from ignite.engine import Engine, Events
+
+from monai_superunet.console import say
+from monai_superunet.metrics import dice, score_case, summarise
+from monai_superunet.processes import gather, rank
+from monai_superunet.tables import show_table, write_csv
+
+
+class ValidationDice:
+    """Puts the mean Dice over all processes' cases in `state.metrics` as `val_dice`."""
+
+    def attach(self, engine: Engine) -> None:
+        scores: list[float] = []
+        engine.add_event_handler(Events.STARTED, lambda: scores.clear())
+
+        @engine.on(Events.ITERATION_COMPLETED)
+        def _add() -> None:
+            case = cast(dict, engine.state.output)
+            scores.append(dice(case["pred"].numpy(), case["label"].numpy()))
+
+        @engine.on(Events.COMPLETED)
+        def _average() -> None:
+            every = gather(scores)
+            engine.state.metrics.update(val_dice=sum(every) / len(every), cases=len(every))
+
+
+class ScoreCases:
+    """Writes every metric of each labelled case to `folder/scores.csv`, and prints the means.
+
+    The table is left in the engine's `state.metrics` as `scores`.
+    """
+
+    def __init__(self, folder: Path, trained_on: Collection[str] = ()) -> None:
+        self.folder = folder
+        self.trained_on = trained_on
+        self.rows: list[dict[str, Any]] = []
+        self.unlabelled: list[str] = []
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.ITERATION_COMPLETED, self._add)
+        engine.add_event_handler(Events.COMPLETED, self._report)
+
+    def _add(self, engine: Engine) -> None:
+        if (case := cast(dict | None, engine.state.output)) is None:
+            return
+        if "label" not in case:
+            self.unlabelled.append(case["name"])
+            return
+        scan = case["scan"]
+        arrays = (case[key].numpy() for key in ("pred", "label", "probabilities"))
+        self.rows.append(
+            {
+                "case": case["name"],
+                "subject": case["subject"],
+                **score_case(*arrays, spacing=scan.spacing),
+                "hd95_unit": "mm" if scan.spacing else "pixels",
+                "trained_on": bool(self.trained_on) and scan.fingerprint() in self.trained_on,
+            }
+        )
+
+    def _report(self, engine: Engine) -> None:
+        rows, unlabelled = gather(self.rows), gather(self.unlabelled)
+        if unlabelled:
+            say(f"{len(unlabelled)} test images have no labels: predicted, but cannot be scored.")
+        if rows:
+            table = pd.DataFrame(rows).sort_values("case")
+            engine.state.metrics["scores"] = table
+            if rank() == 0:
+                report_scores(table, self.folder / "scores.csv", field_of_view=False)
+
+
+def report_scores(scores: pd.DataFrame, path: Path | None, *, field_of_view: bool) -> None:
+    """Print mean ± SD, say what qualifies it, and save the rows."""
+    summary = summarise(scores)
+    if "HD95" in summary:
+        summary["HD95"] += " " + " or ".join(scores["hd95_unit"].unique())
+    where = "inside the field-of-view masks" if field_of_view else "with no field-of-view mask"
+    say(f"\nMean ± SD over {len(scores)} cases, at the labels' own size, {where}:")
+    show_table(pd.DataFrame({"Metric": summary.keys(), "Score": summary.values()}))
+    if missed := int((scores["hd95"].isna() & (scores["dice"] < 1)).sum()):
+        say(f"HD95 leaves out {missed} cases in which the mask or the label is empty.")
+    if seen := scores["case"][scores["trained_on"]].tolist():
+        names = ", ".join(seen[:5]) + (", …" if len(seen) > 5 else "")
+        say(f"Warning: the bundle was trained on {len(seen)} of these cases ({names}), so the "
+            "scores are too high.")  # fmt: skip
+    if path:
+        write_csv(path, scores.assign(field_of_view=field_of_view))
+        say(f"Each case's scores are in {path}.")

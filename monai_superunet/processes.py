@@ -1,0 +1,90 @@
+"""The device, and sharing work among the processes that `torchrun` starts."""
+
+import atexit
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+from torch import distributed
+
+from monai_superunet.errors import InputError
+
+T = TypeVar("T")
+_alone = ContextVar("alone", default=False)
+
+
+def pick_device(name: str | torch.device | None = None) -> torch.device:
+    """The device called `name`; by default this process's GPU where there is one."""
+    if name in (None, "auto"):
+        if not torch.cuda.is_available():
+            return torch.device("cpu")
+        name = f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % torch.cuda.device_count()}"
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError, TypeError) as error:
+        cause = str(error).splitlines()[0][:120]
+        raise InputError(f"Cannot use the device {name!r}: {cause}. Try cpu.") from None
+    return device
+
+
+def join_processes() -> None:
+    """Join the job's process group, if `torchrun` started this process with others."""
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
+        if torch.cuda.is_available():
+            torch.cuda.set_device(pick_device())
+        # Processes wait for each other over whole folders of images.
+        distributed.init_process_group(timeout=timedelta(hours=24))
+        atexit.register(distributed.destroy_process_group)
+
+
+@contextmanager
+def working_alone() -> Iterator[None]:
+    """Inside the block, this process behaves as if it were the only one."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
+
+def rank() -> int:
+    return distributed.get_rank() if process_count() > 1 else 0
+
+
+def process_count() -> int:
+    return distributed.get_world_size() if distributed.is_initialized() and not _alone.get() else 1
+
+
+def own_share(items: Sequence[T]) -> list[T]:
+    """This process's part of `items`; each item goes to exactly one process."""
+    return list(items[rank() :: process_count()])
+
+
+def gather(items: list[T]) -> list[T]:
+    """Every process's `items`, joined, in every process."""
+    if process_count() == 1:
+        return items
+    parts: list[Any] = [None] * process_count()
+    distributed.all_gather_object(parts, items)
+    return [item for part in parts for item in part]
+
+
+def decided_once(decide: Callable[[], T]) -> T:
+    """Run `decide` in the first process, and give its result or `InputError` to all."""
+    if process_count() == 1:
+        return decide()
+    outcome: list[Any] = [None]
+    if rank() == 0:
+        try:
+            outcome = [decide()]
+        except InputError as error:
+            outcome = [error]
+    distributed.broadcast_object_list(outcome)
+    if isinstance(outcome[0], InputError):
+        raise outcome[0]
+    return outcome[0]

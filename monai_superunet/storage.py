@@ -1,0 +1,76 @@
+"""Writing files so that a kill or a full disk never leaves half of one."""
+
+import json
+import os
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from monai_superunet.errors import InputError
+
+LOCK_NAME = ".superunet.lock"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a hidden path to write to, which replaces `path` once the block has succeeded."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Libraries choose the format by the ending, so the draft keeps it.
+    draft = path.with_name(f".draft-{uuid.uuid4().hex}{''.join(path.suffixes[-2:])[-16:]}")
+    try:
+        yield draft
+        os.replace(draft, path)  # noqa: PTH105
+    except OSError as error:
+        error.filename = str(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=2) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}.") from error
+
+
+def lock_folder(folder: Path) -> BaseFileLock:
+    """Create `folder` and hold it for this process. The system frees the lock after a kill."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK_NAME, thread_local=False)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"{folder} is in use by another run. Choose another folder.") from None
+    return lock
+
+
+def is_free(folder: Path) -> bool:
+    """Whether `folder` is missing or holds only hidden files."""
+    return not folder.exists() or (folder.is_dir() and not any(folder.glob("[!.]*")))
+
+
+def timestamped(parent: Path, name: str) -> Path:
+    """A path in `parent`, named for the present time, that does not exist yet."""
+    stamp = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    paths = (parent / (f"{stamp}-{copy}" if copy > 1 else stamp) for copy in count(1))
+    return next(path for path in paths if not path.exists())

@@ -1,0 +1,20 @@
+"""What a bundle's trainer is made of."""
+
+from monai_superunet.training.checkpoints import ResumeCheckpoint, SaveCheckpoints
+from monai_superunet.training.losses import SegmentationLoss
+from monai_superunet.training.monitor import Monitor
+from monai_superunet.training.optimizer import Muon
+from monai_superunet.training.samples import SampleDataset, prepare_batch, sample_loader
+from monai_superunet.training.schedule import Schedule
+
+__all__ = [
+    "ResumeCheckpoint",
+    "SaveCheckpoints",
+    "Monitor",
+    "Muon",
+    "SampleDataset",
+    "Schedule",
+    "SegmentationLoss",
+    "prepare_batch",
+    "sample_loader",
+]

@@ -1,0 +1,145 @@
+"""Sets the learning rate, validates each epoch, and decides when training is over."""
+
+import math
+import time
+
+import torch
+from ignite.engine import Events
+from monai.engines import Evaluator, SupervisedTrainer
+from torch import distributed
+
+from monai_superunet.console import say
+from monai_superunet.errors import InputError
+from monai_superunet.processes import process_count
+from monai_superunet.training.state import course_of
+from monai_superunet.weights import is_finite
+
+_WARM_UP = 0.03
+_DECAY = 0.7
+# A test case is read, fully scored and saved, which takes about this many validations of one.
+_TEST_COST = 5
+
+
+class Schedule:
+    """Follows the trainer's `max_epochs` or a time budget, whichever runs out first.
+
+    Attach it after `ResumeCheckpoint`, and before the handlers that read an epoch's result.
+
+    Args:
+        validator: gives `val_dice` after each epoch.
+        learning_rate: the peak rate.
+        anneal: warm up, hold, then decay to zero. Otherwise the rate is constant.
+        minutes: the budget, which includes the final scoring.
+        patience: stop after this many epochs without a better validation Dice.
+        test_cases: how many cases the final scoring has.
+        began: the monotonic time that the budget counts from.
+    """
+
+    def __init__(
+        self,
+        validator: Evaluator,
+        learning_rate: float,
+        *,
+        anneal: bool = True,
+        minutes: float | None = None,
+        patience: int | None = None,
+        test_cases: int = 0,
+        began: float | None = None,
+    ) -> None:
+        self.validator = validator
+        self.learning_rate = learning_rate
+        self.anneal = anneal
+        self.budget = None if minutes is None else 60 * minutes
+        self.patience = patience
+        self.test_cases = test_cases
+        self.began = began
+        self.reserve = 0.0
+
+    def attach(self, trainer: SupervisedTrainer) -> None:
+        course_of(trainer).began = self.began or time.monotonic()
+        trainer.add_event_handler(Events.STARTED, self._stop_if_over)
+        trainer.add_event_handler(Events.EPOCH_STARTED, self._start_epoch)
+        trainer.add_event_handler(Events.ITERATION_STARTED, self._set_rate)
+        trainer.add_event_handler(Events.ITERATION_COMPLETED, self._advance)
+        trainer.add_event_handler(Events.EPOCH_COMPLETED, self._validate)
+        trainer.add_event_handler(Events.EPOCH_COMPLETED, self._stop_if_over)
+
+    def _start_epoch(self, trainer: SupervisedTrainer) -> None:
+        course_of(trainer).losses.clear()
+        # So that dropout in a resumed run is that of an unbroken one.
+        torch.manual_seed(trainer.state.epoch)
+
+    def _set_rate(self, trainer: SupervisedTrainer) -> None:
+        done = course_of(trainer).progress
+        factor = min(done / _WARM_UP + 0.05, 1, (1 - done) / _DECAY) if self.anneal else 1
+        for group in trainer.optimizer.param_groups:
+            group["lr"] = self.learning_rate * factor * group.get("rate_scale", 1)
+
+    def _advance(self, trainer: SupervisedTrainer) -> None:
+        course = course_of(trainer)
+        loss, course.progress = _mean(
+            trainer, trainer.state.output["loss"].item(), self._done(trainer)
+        )
+        course.losses.append(loss)
+        if not math.isfinite(loss):
+            raise _diverged(trainer)
+        if course.progress >= 1 and trainer.state.iteration % trainer.state.epoch_length:
+            trainer.terminate_epoch()
+
+    def _done(self, trainer: SupervisedTrainer) -> float:
+        steps = trainer.state.iteration / (trainer.state.max_epochs * trainer.state.epoch_length)
+        if self.budget is None:
+            return steps
+        return max(
+            steps, course_of(trainer).seconds / max(self.budget - self.reserve, self.budget / 2)
+        )
+
+    def _validate(self, trainer: SupervisedTrainer) -> None:
+        if not is_finite(trainer.network):
+            raise _diverged(trainer)
+        course, before = course_of(trainer), time.monotonic()
+        # Each process has its own batch statistics; validate the ones that will be saved.
+        for buffer in trainer.network.buffers() if process_count() > 1 else ():
+            distributed.broadcast(buffer, 0)
+        self.validator.run(trainer.state.epoch)
+        taken = time.monotonic() - before
+        reserve = taken * (1 + _TEST_COST * self.test_cases / self.validator.state.metrics["cases"])
+        # The first validation also pays for starting the runtime.
+        self.reserve = min(reserve, self.reserve or (self.budget or 0) / 10)
+        course.history.append(
+            {
+                "step": trainer.state.iteration,
+                "seconds": course.seconds,
+                "loss": sum(course.losses) / len(course.losses),
+                "dice": self.validator.state.metrics["val_dice"],
+            }
+        )
+
+    def _stop_if_over(self, trainer: SupervisedTrainer) -> None:
+        course = course_of(trainer)
+        if not course.history:
+            return
+        if not course.losses:  # just resumed, perhaps with a longer schedule
+            (course.progress,) = _mean(trainer, self._done(trainer))
+        if course.progress >= 1:
+            trainer.terminate()
+        elif self.patience and len(course.history) - course.best_epoch >= self.patience:
+            say(f"Stopping early: no better validation Dice in {self.patience} epochs.")
+            trainer.terminate()
+
+
+def _mean(trainer: SupervisedTrainer, *values: float) -> list[float]:
+    """`values` averaged over the processes, so that all take the same decisions."""
+    if process_count() == 1:
+        return list(values)
+    total = torch.tensor(values, dtype=torch.float64, device=trainer.state.device)
+    distributed.all_reduce(total)
+    return (total / process_count()).tolist()
+
+
+def _diverged(trainer: SupervisedTrainer) -> InputError:
+    kept = "The last good checkpoint is kept. " if course_of(trainer).history else ""
+    return InputError(
+        f"The loss became NaN at step {trainer.state.iteration}. {kept}"
+        "Train again with a lower learning_rate."
+    )

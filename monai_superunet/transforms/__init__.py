@@ -1,0 +1,39 @@
+"""MONAI transforms, and the torch modules under them."""
+
+from monai_superunet.transforms.augmentation import RandColourd, RandPatchd, RandSpotsd
+from monai_superunet.transforms.enhancement import (
+    Bilateral,
+    Bilaterald,
+    Clahe,
+    Clahed,
+    Grey,
+    Greyd,
+)
+from monai_superunet.transforms.loading import (
+    Prepared,
+    PrepareLabeld,
+    ReadImaged,
+    ReadLabeld,
+    Restored,
+)
+from monai_superunet.transforms.preparation import FundusPreparation, Preparation, UnitRange
+
+__all__ = [
+    "Bilateral",
+    "Bilaterald",
+    "Clahe",
+    "Clahed",
+    "FundusPreparation",
+    "Grey",
+    "Greyd",
+    "Preparation",
+    "PrepareLabeld",
+    "Prepared",
+    "RandColourd",
+    "RandPatchd",
+    "RandSpotsd",
+    "ReadImaged",
+    "ReadLabeld",
+    "Restored",
+    "UnitRange",
+]

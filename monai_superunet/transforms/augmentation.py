@@ -1,0 +1,165 @@
+"""Random MONAI transforms that cost a fraction of a millisecond a patch.
+
+They work on plain tensors and resample once. MONAI's own crop, flip and affine transforms track
+metadata at every step, which on two cores takes a large share of a small network's step.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import torch
+from monai.transforms import RandomizableTransform
+from torch.nn import functional
+
+
+class RandPatchd(RandomizableTransform):
+    """Cuts one randomly placed, mirrored, turned and zoomed patch from `image` and `label`.
+
+    A patch as large as the image is the whole image, moved by `shift`.
+
+    Args:
+        size: of the patch.
+        prob: chance of turning and zooming. Otherwise pixels are copied exactly.
+        degrees: the largest turn.
+        zoom: the largest factor, either way.
+        shift: the largest extra move, as a share of the patch.
+        mirror_axes: axes that may be reversed. A picture with both may also be transposed.
+        foreground_share: share of patches centred on a labelled pixel.
+        padding: what lies outside the image: zeros, border or reflection.
+    """
+
+    def __init__(
+        self,
+        size: Sequence[int],
+        *,
+        prob: float = 0.5,
+        degrees: float = 180,
+        zoom: float = 1.2,
+        shift: float = 0.0,
+        mirror_axes: Sequence[int] = (0, 1),
+        foreground_share: float = 0.0,
+        padding: str = "zeros",
+    ) -> None:
+        super().__init__(prob)
+        self.size = np.array(size)
+        self.degrees = degrees
+        self.zoom = zoom
+        self.shift = shift
+        self.mirror_axes = list(mirror_axes)
+        self.foreground_share = foreground_share
+        self.padding = padding
+        steps = [torch.arange(side) - (side - 1) / 2 for side in size]
+        self.offsets = torch.stack(torch.meshgrid(*steps, indexing="ij"), dim=-1)
+
+    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        image, label = data["image"], data["label"]
+        sides = np.array(image.shape[1:])
+        matrix, centre = self._matrix(), self._centre(data, sides)
+        # grid_sample wants -1 to 1 across the image, and the axes in reverse.
+        scaled = torch.tensor((matrix * 2 / sides)[:, ::-1].copy(), dtype=torch.float32)
+        origin = torch.tensor((centre * 2 / sides - 1)[::-1].copy(), dtype=torch.float32)
+        grid = torch.addmm(origin, self.offsets.flatten(0, -2), scaled).view(1, *self.offsets.shape)
+        return {
+            key: functional.grid_sample(values[None], grid, "bilinear", self.padding, False)[0]
+            for key, values in (("image", image), ("label", label))
+        }
+
+    def _matrix(self) -> np.ndarray:
+        axes = len(self.size)
+        matrix = np.eye(axes)
+        matrix[self.mirror_axes] *= self.R.choice([-1, 1], (len(self.mirror_axes), 1))
+        if axes == len(self.mirror_axes) == 2 and self.R.rand() < 0.5:
+            matrix = matrix[::-1]
+        if self.R.rand() >= self.prob:
+            return matrix
+        for plane in combinations(range(axes), 2):
+            angle = math.radians(self.R.uniform(-self.degrees, self.degrees))
+            cos, sin = math.cos(angle), math.sin(angle)
+            matrix[:, plane] = matrix[:, plane] @ [[cos, -sin], [sin, cos]]
+        return matrix * self.zoom ** self.R.uniform(-1, 1)
+
+    def _centre(self, data: Mapping[str, Any], sides: np.ndarray) -> np.ndarray:
+        if len(data["foreground"]) and self.R.rand() < self.foreground_share:
+            point = data["foreground"][self.R.randint(len(data["foreground"]))].numpy()
+        else:
+            for _ in range(10):  # blank surrounds teach nothing
+                point = self.R.randint(sides)
+                if data["image"][(0, *point)] != 0:
+                    break
+        spare = sides - self.size
+        start = np.where(spare > 0, np.clip(point - self.size // 2, 0, spare), spare // 2)
+        start = start + np.rint(self.R.uniform(-self.shift, self.shift, len(sides)) * self.size)
+        return start + self.size / 2
+
+
+class RandColourd(RandomizableTransform):
+    """Changes the contrast, tint and brightness of a standardised `image`.
+
+    Each argument is a standard deviation.
+
+    Args:
+        contrast: of the log gain that all channels share.
+        tint: of each channel's own log gain.
+        mixing: of how much each channel leaks into the others.
+        brightness: of the offset of each channel.
+    """
+
+    def __init__(
+        self, *, contrast: float = 0.15, tint: float = 0.1, mixing: float = 0, brightness: float = 0
+    ) -> None:
+        super().__init__()
+        self.contrast = contrast
+        self.tint = tint
+        self.mixing = mixing
+        self.brightness = brightness
+
+    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        image = data["image"]
+        count = len(image)
+        gains = np.exp(self.R.normal(0, self.contrast) + self.R.normal(0, self.tint, (count, 1)))
+        mix = gains * (np.eye(count) + self.R.normal(0, self.mixing, (count, count)))
+        offsets = self.R.normal(0, self.brightness, (count, 1))
+        changed = torch.addmm(image.new_tensor(offsets), image.new_tensor(mix), image.flatten(1))
+        return {**data, "image": changed.view(image.shape)}
+
+
+class RandSpotsd(RandomizableTransform):
+    """Adds dark and bright blots to a standardised 2-D `image`, like haemorrhages and exudates.
+
+    Args:
+        prob: chance that a patch gets any.
+        count: the most blots in a patch.
+        radius: the largest blot's, in pixels.
+        strength: the largest change in value.
+    """
+
+    def __init__(
+        self, *, prob: float = 0.3, count: int = 8, radius: float = 12, strength: float = 4
+    ) -> None:
+        super().__init__(prob)
+        self.count = count
+        self.radius = radius
+        self.strength = strength
+
+    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        if self.R.rand() >= self.prob:
+            return dict(data)
+        image = data["image"]
+        count = self.R.randint(1, self.count + 1)
+        radii = self.radius ** self.R.uniform(0.2, 1, count)
+        # Neighbours overlap into ragged clusters, as lesions do.
+        middle = self.R.uniform(0, 1, 2) * image.shape[1:]
+        centres = middle + self.R.normal(0, self.radius * self.R.uniform(0.5, 3), (count, 2))
+        bells = [
+            np.exp(-(((np.arange(side)[:, None] - centres[:, axis]) / spread) ** 2))
+            for axis, side in enumerate(image.shape[1:])
+            for spread in [radii * self.R.uniform(0.7, 1.4, count)]
+        ]
+        field = image.new_tensor(bells[0]) @ image.new_tensor(bells[1].T)
+        blots = ((field - 0.25) * self.R.uniform(1.5, 6)).clamp(0, 1)
+        change = self.R.choice([-1, 1]) * self.R.uniform(0.3, 1) * self.strength
+        colour = image.new_tensor(change * self.R.uniform(0.6, 1.2, (len(image), 1, 1)))
+        return {**data, "image": image + colour * blots}
