@@ -11,7 +11,7 @@ from monai.networks import eval_mode
 from torch import nn
 
 from monai_superunet.bundle.locate import DEFAULT_BUNDLE, find_bundle
-from monai_superunet.bundle.wiring import class_names, inference_parser
+from monai_superunet.bundle.wiring import check_ready, class_names, inference_parser
 from monai_superunet.errors import InputError, explain
 from monai_superunet.prediction import segment
 from monai_superunet.processes import pick_device
@@ -46,6 +46,7 @@ class Segmenter:
         tta: bool = False,
     ) -> None:
         root = find_bundle(bundle)
+        check_ready(root)
         self.device = pick_device(device)
         chosen = {} if threshold is None else {"threshold": threshold}
         config = inference_parser(

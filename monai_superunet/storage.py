@@ -27,8 +27,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft
         os.replace(draft, path)  # noqa: PTH105
     except OSError as error:
-        error.filename = str(path)
-        raise
+        raise OSError(error.errno, error.strerror or "cannot be written", str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
 

@@ -70,10 +70,14 @@ def seen_cases(root: Path) -> list[dict[str, str]]:
 
 def weights_file(root: Path) -> Path:
     if not (root / WEIGHTS).is_file():
-        trained = [name for name, path in shipped_bundles().items() if (path / WEIGHTS).is_file()]
-        raise InputError(
-            f"The bundle {root} has no trained weights. Train it with `superunet train DATA -o RUN "
-            f"--bundle {root.name if root.parent == SHIPPED else root}` and use `--bundle RUN`, or "
-            f"choose one that has weights: {', '.join(trained)}."
-        )
+        raise no_weights(root)
     return root / WEIGHTS
+
+
+def no_weights(root: Path) -> InputError:
+    trained = [name for name, path in shipped_bundles().items() if (path / WEIGHTS).is_file()]
+    name = root.name if root.parent == SHIPPED else root
+    return InputError(
+        f"The bundle {name} has no trained weights. Train it with `superunet train DATA -o RUN "
+        f"--bundle {name}` and use `--bundle RUN`, or choose one that has: {', '.join(trained)}."
+    )

@@ -47,12 +47,16 @@ def any_camera_fundus() -> Recipe:
     """Vessels in photographs from cameras and diseases that training has not seen."""
     blur = {"sigma_x": [0.5, 1.5], "sigma_y": [0.5, 1.5]}
     return replace(
-        fundus(),
-        patch={"prob": 0.9, "degrees": 180, "zoom": 1.35},
+        fundus(896),
+        network=_LIGHT | {"levels": 4, "branch_width": 8},
+        # Cameras' fields run from 30 to 60 degrees, so vessels differ that much in width.
+        patch={"prob": 0.9, "degrees": 180, "zoom": 2.0},
+        # The network is less sure on a camera that it has not seen.
+        threshold=0.4,
         intensity=(
             component(".transforms.RandSpotsd", prob=0.3),
             _colour(contrast=0.3, tint=0.3, mixing=0.15),
-            component("RandGaussianSmoothd", keys="image", prob=0.15, **blur),
+            component("RandGaussianSmoothd", keys="image", prob=0.25, **blur),
             component("RandGaussianNoised", keys="image", prob=0.15, std=0.5),
         ),
     )

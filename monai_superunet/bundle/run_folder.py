@@ -190,7 +190,8 @@ class RunFolder:
         folder = Path(str(given)).resolve() if isinstance(given, str | Path | int) else None
         name = "a generated sample" if self.split.sample else (folder or cases[0].image.parent).name
         device = next(network.parameters()).device
-        hardware = f"{torch.get_num_threads()} CPU threads"
+        threads = torch.get_num_threads()
+        hardware = f"{threads} CPU thread{'s' * (threads > 1)}"
         return {
             "sample": bool(self.split.sample),
             "trained_on": f"{name} ({len(cases)} cases)",

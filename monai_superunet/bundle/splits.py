@@ -10,7 +10,7 @@ from pathlib import Path
 from monai_superunet.bundle import locate
 from monai_superunet.bundle.wiring import Folder, as_root
 from monai_superunet.console import say
-from monai_superunet.data.cases import Case, Split, split_cases, without_twins
+from monai_superunet.data.cases import Case, Split, split_cases
 from monai_superunet.data.checks import check_cases
 from monai_superunet.data.layouts import find_cases
 from monai_superunet.data.sample import write_sample
@@ -42,8 +42,8 @@ def training_split(
     if len(cases) == 1 and cases[0].part == "train":  # the first label in MONAI Label
         say("There is one labelled image, so validation is on the image that is trained on.")
         return Split(cases, cases)
-    split, notes = without_twins(split_cases(cases, validation_share, test_share))
-    for note in notes:
+    split = split_cases(cases, validation_share, test_share)
+    for note in split.left_out:
         say(note)
     return replace(split, sample=sample)
 

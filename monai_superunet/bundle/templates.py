@@ -104,6 +104,7 @@ def inference_config(spec: BundleSpec) -> Config:
             "result_extension": ".png" if spec.spatial_dims == 2 else ".nii.gz"
         },
         "network": "$wiring.trained(@network_def, @bundle_root, @device, @ensemble)",
+        "images": "$wiring.images_to_segment(@dataset_dir, @bundle_root)",
         "outputs": _mask_folder(
             "@output_dir",
             probabilities="@probabilities",
@@ -113,12 +114,12 @@ def inference_config(spec: BundleSpec) -> Config:
         ),
         "dataset": component(
             "Dataset",
-            data="$@outputs.plan(wiring.images_to_segment(@dataset_dir, @bundle_root))",
+            data="$@outputs.plan(@images)",
             transform="@preprocessing",
         ),
         "evaluator": _evaluator("@dataset", ["@outputs"], task="Segmenting"),
         "initialize": ["$wiring.start()"],
-        "run": ["$@evaluator.run()"],
+        "run": ["$wiring.check_ready(@bundle_root, @images)", "$@evaluator.run()"],
         "inference": "%run",
     }
 
@@ -136,7 +137,7 @@ def evaluate_config() -> Config:
         "network": "$wiring.trained(@network_def, @bundle_root, @device)",
         "scores_dir": "$wiring.evaluation_folder(@output_dir, @bundle_root)",
         "seen": "$wiring.seen_fingerprints(@bundle_root)",
-        "run": ["$@test::evaluator.run()"],
+        "run": ["$wiring.check_ready(@bundle_root)", "$@test::evaluator.run()"],
         "evaluating": "%run",
     }
 
@@ -218,7 +219,7 @@ def _train() -> Config:
             max_epochs="$@budget.epochs",
             device="@device",
             train_data_loader="@train::dataloader",
-            prepare_batch="$wiring.prepare_batch",
+            non_blocking=True,
             inferer="@train::inferer",
             loss_function="@loss",
             optimizer="@optimizer",
@@ -233,15 +234,19 @@ def _train() -> Config:
 def _validate() -> Config:
     kept = component("SelectItemsd", keys=["image", "label", "frame", "source"])
     return {
+        "preprocessing": _labelled(kept),
         "dataset": component(
             "CacheDataset",
             data="$@split.items('validation')",
-            transform=_labelled(kept),
+            transform="@validate::preprocessing",
             cache_num=200,
             copy_cache=False,
             progress=False,
         ),
-        "evaluator": _evaluator("@validate::dataset", [component(".prediction.ValidationDice")]),
+        "inferer": "@inferer",
+        "postprocessing": "@postprocessing",
+        "evaluator": _evaluator("@validate::dataset", [component(".prediction.ValidationDice")])
+        | {key: f"@validate::{key}" for key in ("inferer", "postprocessing")},
     }
 
 

@@ -21,15 +21,14 @@ from monai_superunet.console import say
 from monai_superunet.data.cases import Case, Split
 from monai_superunet.data.files import JOURNAL_NAME, stem
 from monai_superunet.errors import InputError, hide_tracebacks
-from monai_superunet.inferers import Ensemble
+from monai_superunet.inferers import NetworkEnsemble
 from monai_superunet.networks.pretrained import load_imagenet, pretrained_encoder
 from monai_superunet.processes import decided_once, join_processes, pick_device, process_count
 from monai_superunet.storage import is_free, timestamped
-from monai_superunet.training import prepare_batch
-from monai_superunet.training.samples import fast_layout
+from monai_superunet.training.layout import fastest_layout
 from monai_superunet.weights import load_weights
 
-__all__ = ["called_by_monai_label", "pick_device", "prepare_batch"]
+__all__ = ["called_by_monai_label", "pick_device"]
 
 Folder = str | Path | int
 _NO_LIMIT = 100_000
@@ -40,6 +39,17 @@ class Budget:
     epochs: int
     minutes: float | None
     steps: int
+
+
+class _Untrained(nn.Module):
+    """Stands in for a network with no weights: MONAI can check the config, and nothing predicts."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__()
+        self.root = root
+
+    def forward(self, _: torch.Tensor) -> None:
+        raise locate.no_weights(self.root)
 
 
 def start(seed: int | None = None) -> None:
@@ -93,8 +103,7 @@ def trainable(
         load_weights(network, weights)
     elif pretrained and not resuming:
         load_imagenet(network, None if pretrained is True else Path(str(pretrained)))
-    dims = max(parameter.dim() for parameter in network.parameters())
-    return network.to(pick_device(device), memory_format=fast_layout(dims))  # type: ignore[call-overload]
+    return network.to(pick_device(device), memory_format=fastest_layout(network))  # type: ignore[call-overload]
 
 
 def pretrained_parameters(network: nn.Module, pretrained: bool | str | Path) -> list[nn.Parameter]:
@@ -106,18 +115,21 @@ def trained(
 ) -> nn.Module:
     """`network` with its bundle's weights, or its ensemble with the networks of `others`."""
     root = as_root(bundle_root)
-    load_weights(network, locate.weights_file(root))
+    if not (root / locate.WEIGHTS).exists():
+        return _Untrained(root)
+    load_weights(network, root / locate.WEIGHTS)
     if locate.read_record(root).get("sample"):
         say(f"Warning: {root} was trained on a generated sample, and is no use on real images.")
     members = [network.to(pick_device(device))]
     for other in others:
+        check_ready(locate.find_bundle(other))
         config = inference_parser(locate.find_bundle(other), device=device)
         if differences := _differences(config, inference_parser(root)):
             raise InputError(
                 f"{other} and {root} differ in {differences}, so cannot be an ensemble."
             )
         members.append(config.get_parsed_content("network"))
-    return (Ensemble(members) if others else network).eval()
+    return (NetworkEnsemble(members) if others else network).eval()
 
 
 def shared(network: nn.Module) -> nn.Module:
@@ -152,12 +164,18 @@ def signature(network: nn.Module) -> str:
 
 
 def images_to_segment(dataset_dir: Any, bundle_root: Folder) -> Any:
-    if dataset_dir not in (None, ""):
-        return dataset_dir
+    """`dataset_dir`, or else the sample that the bundle was trained on, or else nothing."""
     sample = as_root(bundle_root) / "sample" / "test" / "images"
     if dataset_dir is None and sample.is_dir():
         return sample
-    raise InputError("Give the images to segment with --dataset_dir.")
+    return [] if dataset_dir in (None, "") else dataset_dir
+
+
+def check_ready(bundle_root: Folder, images: Any = True) -> None:
+    """Refuse to run without weights or images. Checking a config needs neither."""
+    locate.weights_file(as_root(bundle_root))
+    if images == []:
+        raise InputError("Give the images to segment with --dataset_dir.")
 
 
 def evaluation_folder(output_dir: Folder | None, bundle_root: Folder) -> Path:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from itertools import zip_longest
 from pathlib import Path, PureWindowsPath
 
 import pandas as pd
@@ -85,7 +86,7 @@ def _read_table(path: Path) -> pd.DataFrame:
     for separator in ",;\t|":
         try:
             rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-            table = pd.DataFrame(list(rows), dtype=object).fillna("").map(str.strip)
+            table = pd.DataFrame(zip_longest(*rows, fillvalue=""), dtype=object).T.map(str.strip)
         except csv.Error as error:
             raise InputError(f"{path} is not a CSV file: {error}.") from None
         table.index += 1

@@ -36,11 +36,17 @@ class Case:
 
 @dataclass
 class Split:
-    """The cases of each part. `sample` is the folder of the generated sample, if they are that."""
+    """The cases of each part.
+
+    Attributes:
+        left_out: a line for each image that was dropped because a later part has it too.
+        sample: the folder of the generated sample, if the cases are that.
+    """
 
     train: list[Case] = field(default_factory=list)
     validation: list[Case] = field(default_factory=list)
     test: list[Case] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
     sample: Path | None = None
 
     def items(self, part: Part) -> list[dict[str, Any]]:
@@ -74,6 +80,9 @@ def split_cases(
             given[part].append(case)
     if not given["test"] and len(subjects(pool)) >= 5:
         pool, given["test"] = hold_out(pool, test_share)
+    notes: list[str] = []
+    pool = _without_twins(pool, given["test"], "test", notes)
+    given["validation"] = _without_twins(given["validation"], given["test"], "test", notes)
     if not given["validation"]:
         if len(subjects(pool)) < 2:
             raise InputError(
@@ -81,11 +90,12 @@ def split_cases(
                 f"one of them for validation; found {len(subjects(pool))}."
             )
         pool, given["validation"] = hold_out(pool, validation_share)
+    pool = _without_twins(pool, given["validation"], "validation", notes)
     if not pool:
         raise InputError(
-            "Every case is marked for validation or testing; none is left to train on."
+            "Every image is in the validation or test part; none is left to train on."
         )
-    return Split(pool, given["validation"], given["test"])
+    return Split(pool, given["validation"], given["test"], left_out=notes)
 
 
 def hold_out(cases: Sequence[Case], share: float) -> tuple[list[Case], list[Case]]:
@@ -104,24 +114,14 @@ def subjects(cases: Iterable[Case]) -> list[str]:
     )
 
 
-def without_twins(split: Split) -> tuple[Split, list[str]]:
-    """Drop each image that is also in a later part, and say which."""
-    notes: list[str] = []
-    kept = Split(test=split.test, sample=split.sample)
-    later = {case.fingerprint: (case, "test") for case in split.test}
-    for part in ("validation", "train"):
-        for case in getattr(split, part):
-            if case.fingerprint in later:
-                twin, where = later[case.fingerprint]
-                notes.append(
-                    f"Left out {case.image}: it is the same as {where} image {twin.image}."
-                )
-            else:
-                getattr(kept, part).append(case)
-        if not getattr(kept, part):
-            raise InputError(f"Every {part} image is a copy of an image that is held out.")
-        later |= {case.fingerprint: (case, part) for case in getattr(kept, part)}
-    return kept, notes
+def _without_twins(cases: list[Case], held: list[Case], part: Part, notes: list[str]) -> list[Case]:
+    twins = {case.fingerprint: case for case in held if case.fingerprint}
+    notes += [
+        f"Left out {case.image}: it is the same as {part} image {twins[case.fingerprint].image}."
+        for case in cases
+        if case.fingerprint in twins
+    ]
+    return [case for case in cases if case.fingerprint not in twins]
 
 
 def _check_subjects_stay_together(cases: Sequence[Case]) -> None:

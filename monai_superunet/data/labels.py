@@ -16,7 +16,7 @@ _COLOUR_FLAG = 1 << 24
 _DARK, _BRIGHT = 32, 224
 
 
-def read_label(path: str | Path, values: Sequence[int], image: Scan | None = None) -> np.ndarray:
+def read_label(path: str | Path, values: Sequence[int], image: Scan | None = None, other: str = "image") -> np.ndarray:
     """The class of each pixel as uint8, in (x, y[, z]) order.
 
     Args:
@@ -24,11 +24,12 @@ def read_label(path: str | Path, values: Sequence[int], image: Scan | None = Non
         values: what stands for each class in the files. Two-class pictures are read by
             brightness instead, which copes with any scale, smoothing and compression.
         image: the image whose grid the label must share.
+        other: what to call `image` in a message.
     """
     label = read_scan(path)
     try:
         classes = to_classes(label, values)
-        return classes if image is None else _on_grid(classes, label, image)
+        return classes if image is None else _on_grid(classes, label, image, other)
     except InputError as error:
         raise InputError(f"{path}: {error}.") from None
 
@@ -169,7 +170,7 @@ def _is_grey(values: np.ndarray) -> bool:
     return all(np.array_equal(values[0], channel) for channel in values[1:])
 
 
-def _on_grid(classes: np.ndarray, label: Scan, image: Scan) -> np.ndarray:
+def _on_grid(classes: np.ndarray, label: Scan, image: Scan, other: str) -> np.ndarray:
     affine = label.affine
     if affine is not None and image.affine is not None:
         turn = orientations.ornt_transform(
@@ -179,13 +180,13 @@ def _on_grid(classes: np.ndarray, label: Scan, image: Scan) -> np.ndarray:
         classes = orientations.apply_orientation(classes, turn)
     if classes.shape != image.size:
         sizes = describe_size(classes.shape), describe_size(image.size)
-        raise InputError("it is {}, and its image is {}".format(*sizes))
+        raise InputError("it is {}, and its {other} is {}".format(*sizes, other=other))
     if affine is not None and image.affine is not None:
         corners = np.array(np.meshgrid(*[(0, side) for side in image.size], [1])).reshape(4, -1)
         drift = np.linalg.norm((affine - image.affine) @ corners, axis=0).max()
         if drift > 0.25 * affines.voxel_sizes(image.affine).min():
             raise InputError(
-                f"its spacing, origin or direction differs from its image's, by up to {drift:.3g} mm"
+                f"its spacing, origin or direction differs from its {other}'s, by up to {drift:.3g} mm"
             )
     return classes
 

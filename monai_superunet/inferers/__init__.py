@@ -1,5 +1,5 @@
 """Running a trained network over whole images, fast."""
 
-from monai_superunet.inferers.windows import Ensemble, WindowInferer
+from monai_superunet.inferers.windows import NetworkEnsemble, WindowInferer
 
-__all__ = ["Ensemble", "WindowInferer"]
+__all__ = ["NetworkEnsemble", "WindowInferer"]

@@ -12,7 +12,7 @@ from torch import nn
 from monai_superunet.inferers.runtime import Forward, accelerated
 
 
-class Ensemble(nn.Module):
+class NetworkEnsemble(nn.Module):
     """Several networks that take the same input; their logits are averaged."""
 
     def __init__(self, members: Sequence[nn.Module]) -> None:
@@ -58,7 +58,7 @@ class WindowInferer(SlidingWindowInferer):
         self, inputs: torch.Tensor, network: Callable[..., Any], *args: Any, **kwargs: Any
     ) -> torch.Tensor:
         inputs = inputs.as_subclass(torch.Tensor)
-        members = network.members if isinstance(network, Ensemble) else [network]
+        members = network.members if isinstance(network, NetworkEnsemble) else [network]
         forwards = [
             accelerated(member, inputs) if self.accelerate else member for member in members
         ]

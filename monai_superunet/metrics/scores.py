@@ -132,10 +132,11 @@ def _centreline_dice(found: np.ndarray, true: np.ndarray) -> float:
 
 
 def _hd95(found: np.ndarray, true: np.ndarray, spacing: Sequence[float] | None) -> float:
+    steps = None if spacing is None else [float(step) for step in spacing]
     (box,) = ndimage.find_objects((found | true).view(np.uint8))
     pair = (torch.from_numpy(np.ascontiguousarray(side[box]))[None, None] for side in (found, true))
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         distance = compute_hausdorff_distance(
-            next(pair), next(pair), include_background=True, percentile=95, spacing=spacing
+            next(pair), next(pair), include_background=True, percentile=95, spacing=steps
         )
     return float(distance)

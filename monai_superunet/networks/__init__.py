@@ -12,7 +12,7 @@ from monai_superunet.networks.base import SegmentationNetwork
 from monai_superunet.networks.blocks import (
     DynamicReceptiveField,
     FusionUpsampling,
-    ResidualBlock,
+    ResidualConvBlock,
     SqueezeExcitation,
 )
 from monai_superunet.networks.caranet import CaraNet
@@ -50,7 +50,7 @@ __all__ = [
     "NETWORKS",
     "DynamicReceptiveField",
     "FusionUpsampling",
-    "ResidualBlock",
+    "ResidualConvBlock",
     "SegmentationNetwork",
     "SqueezeExcitation",
     "SuperUNet",

@@ -11,7 +11,7 @@ from monai_superunet.networks.layers import conv, conv_norm_relu, norm_relu, up_
 _QUIET_START = 0.01
 
 
-class ResidualBlock(nn.Module):
+class ResidualConvBlock(nn.Module):
     """Two 3x3 convolutions added to a convolutional shortcut, then batch norm and ReLU."""
 
     def __init__(

@@ -47,7 +47,7 @@ class ChannelwisePyramid(nn.Module):
         quarter, step = max(2, channels // 4), max(1, channels // 16)
         self.narrow = layers.conv_norm_relu(spatial_dims, channels, quarter)
         self.chains = nn.ModuleList(
-            layers.Encoder(
+            layers.StageEncoder(
                 layers.conv_norm_relu(spatial_dims, fed, made, dilation=rate)
                 for fed, made in ((quarter, step), (step, step), (step, 2 * step))
             )

@@ -11,7 +11,7 @@ from torch import nn
 
 from monai_superunet.networks import layers
 from monai_superunet.networks.base import Logits, SegmentationNetwork
-from monai_superunet.networks.blocks import ResidualBlock
+from monai_superunet.networks.blocks import ResidualConvBlock
 from monai_superunet.networks.u_shaped import InceptionBlock
 
 
@@ -43,7 +43,7 @@ class FullScaleResUNet(SegmentationNetwork):
 
         def block(fed: int, made: int) -> nn.Module:
             if residual:
-                return ResidualBlock(spatial_dims, fed, made, shortcut_kernel=1)
+                return ResidualConvBlock(spatial_dims, fed, made, shortcut_kernel=1)
             return layers.double_conv(spatial_dims, fed, made)
 
         *widths, widest = layers.level_widths(width, 5)

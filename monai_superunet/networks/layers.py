@@ -92,7 +92,7 @@ class Parallel(nn.Module):
         return torch.cat([branch(features) for branch in self.branches], dim=1)
 
 
-class Encoder(nn.ModuleList):
+class StageEncoder(nn.ModuleList):
     """Runs its stages in turn, and returns every stage's map, finest first."""
 
     def forward(self, features: torch.Tensor) -> list[torch.Tensor]:
@@ -103,7 +103,7 @@ class Encoder(nn.ModuleList):
         return maps
 
 
-def pooled_encoder(spatial_dims: int, blocks: list[nn.Module]) -> Encoder:
+def pooled_encoder(spatial_dims: int, blocks: list[nn.Module]) -> StageEncoder:
     """`blocks` with max pooling between them."""
     first, *rest = blocks
-    return Encoder([first, *(nn.Sequential(max_pool(spatial_dims), block) for block in rest)])
+    return StageEncoder([first, *(nn.Sequential(max_pool(spatial_dims), block) for block in rest)])

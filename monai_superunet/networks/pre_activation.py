@@ -63,7 +63,7 @@ class ResUNet(SegmentationNetwork):
     ) -> None:
         super().__init__(spatial_dims, in_channels, out_channels, width, 8)
         widths = layers.level_widths(width, 4)
-        self.encoder = layers.Encoder(_strided_units(spatial_dims, [in_channels, *widths]))
+        self.encoder = layers.StageEncoder(_strided_units(spatial_dims, [in_channels, *widths]))
         self.decoder = nn.ModuleList(
             PreActivationUnit(spatial_dims, 3 * channels, channels) for channels in widths[-2::-1]
         )
@@ -123,7 +123,7 @@ class ResUNetPlusPlus(SegmentationNetwork):
         super().__init__(spatial_dims, in_channels, out_channels, width, 8)
         *widths, widest = layers.level_widths(width, 5)
         units = _strided_units(spatial_dims, [in_channels, *widths])
-        self.encoder = layers.Encoder(
+        self.encoder = layers.StageEncoder(
             nn.Sequential(unit, SqueezeExcitation(spatial_dims, channels, expansion=1 / 8))
             for unit, channels in zip(units, widths, strict=True)
         )

@@ -42,7 +42,7 @@ class Res2Block(nn.Module):
         return (merged + self.shortcut(features)).relu()
 
 
-def res2net101(spatial_dims: int, in_channels: int, width: int) -> layers.Encoder:
+def res2net101(spatial_dims: int, in_channels: int, width: int) -> layers.StageEncoder:
     """Its stem, then stages of 4, 8, 16 and 32 times `width` channels at 1/4 to 1/32 of the size."""
     half = max(width // 2, min(width, 8))
     stages = [
@@ -59,7 +59,7 @@ def res2net101(spatial_dims: int, in_channels: int, width: int) -> layers.Encode
         fed = 4 * planes
         rest = (Res2Block(spatial_dims, fed, planes, 1) for _ in range(depth - 1))
         stages.append(nn.Sequential(first, *rest))
-    return layers.Encoder(stages)
+    return layers.StageEncoder(stages)
 
 
 def _projection(spatial_dims: int, in_channels: int, out_channels: int) -> nn.Module:

@@ -16,7 +16,7 @@ from monai_superunet.networks.base import SegmentationNetwork
 from monai_superunet.networks.blocks import (
     DynamicReceptiveField,
     FusionUpsampling,
-    ResidualBlock,
+    ResidualConvBlock,
     excitation,
 )
 from monai_superunet.networks.layers import conv, level_widths, max_pool, up_conv
@@ -63,7 +63,7 @@ class SuperDecoder(nn.Module):
                 spatial_dims, coarse, skip, expansion=expansion, upsample=upsample
             )
             refine: list[nn.Module] = [
-                ResidualBlock(
+                ResidualConvBlock(
                     spatial_dims, fuse.out_channels, width, shortcut_kernel=shortcut_kernel
                 )
             ]
@@ -147,7 +147,7 @@ class SuperUNet(SegmentationNetwork):
             self.encoder.append(
                 nn.Sequential(
                     max_pool(spatial_dims) if level else nn.Identity(),
-                    ResidualBlock(spatial_dims, fed, made, shortcut_kernel=shortcut_kernel),
+                    ResidualConvBlock(spatial_dims, fed, made, shortcut_kernel=shortcut_kernel),
                     # The coarsest map is recalibrated by the fusion upsampling that reads it.
                     excitation(spatial_dims, made, gates if level < levels - 1 else None),
                 )

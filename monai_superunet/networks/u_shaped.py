@@ -16,7 +16,7 @@ from torch import nn
 
 from monai_superunet.networks import layers
 from monai_superunet.networks.base import SegmentationNetwork
-from monai_superunet.networks.blocks import ResidualBlock
+from monai_superunet.networks.blocks import ResidualConvBlock
 
 Block = Callable[[int, int, int], nn.Module]
 
@@ -121,5 +121,5 @@ class R2UNet(_UShaped):
 class AttentionResUNet(_UShaped):
     """Attention residual U-Net: residual blocks, and attention gates on the skips."""
 
-    block = staticmethod(partial(ResidualBlock, shortcut_kernel=1))
+    block = staticmethod(partial(ResidualConvBlock, shortcut_kernel=1))
     gated = True

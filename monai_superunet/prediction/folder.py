@@ -75,6 +75,8 @@ class MaskFolder:
 
     def _plan(self, inputs: list[Any]) -> list[Item]:
         sources = self._sources([Path(str(given)).expanduser() for given in inputs])
+        if not sources:
+            return []
         entries = read_journal(self.folder)
         known = {entry.source: entry for entry in entries}
         fresh = [source for source in sources if _identity(source) not in known]
@@ -152,6 +154,7 @@ class MaskFolder:
     def _finish(self) -> None:
         while self.pending:
             self.pending.popleft().result()
+        self.writer.shutdown()
         written = sum(gather([self.written]))
         rows = [
             {"case": entry.name, **row, "trained_on": entry.trained_on, "source": entry.source}

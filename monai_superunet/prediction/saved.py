@@ -38,14 +38,14 @@ def score_saved(predictions: str, labels: str, fov: str | None = None) -> pd.Dat
 
     def score(case: Case) -> dict[str, Any]:
         grid = read_scan(label_of[case.image])
-        mask = read_label(case.image, values, grid)
+        mask = read_label(case.image, values, grid, "label")
         saved = output_paths(case.image.parent, stem(case.image), grid.spatial_dims)[2]
         scores = score_case(
             mask,
             read_label(label_of[case.image], values),
             read_probabilities(saved, mask.shape) if saved.exists() else None,
             spacing=grid.spacing,
-            region=read_label(fov_of[case.image], (0, 1), grid) if fov else None,
+            region=read_label(fov_of[case.image], (0, 1), grid, "label") if fov else None,
         )
         unit = "mm" if grid.spacing else "pixels"
         return {"case": case.name, **scores, "hd95_unit": unit, "trained_on": case.image in seen}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from monai_superunet.bundle.workflows import TrainOptions
-from monai_superunet.data.cases import PARTS, Case, Split, hold_out, split_cases, subjects
+from monai_superunet.data.cases import PARTS, Case, Split, split_cases, subjects
 from monai_superunet.errors import InputError, unknown
 from monai_superunet.networks import NETWORKS
 from monai_superunet.storage import is_free, read_json, write_json
@@ -81,9 +81,9 @@ def make_folds(cases: Sequence[Case], count: int, validation_share: float) -> li
     folds = []
     for fold in range(count):
         tested = set(names[fold::count])
-        rest = [case for case in cases if case.subject not in tested]
+        marked = [replace(c, part="test" if c.subject in tested else None) for c in cases]
         folds.append(
-            Split(*hold_out(rest, validation_share), [c for c in cases if c.subject in tested])
+            split_cases(marked, validation_share)
         )
     return folds
 

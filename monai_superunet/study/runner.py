@@ -60,6 +60,8 @@ def run_study(
         wanted = design.make_arms(names, vary, options)
         configs = [_config(root, arm) for arm in wanted]  # refuses bad options before any writing
         splits = design.make_folds(cases, folds, configs[0]["validation_share"])
+        for note in (note for split in splits for note in split.left_out):
+            say(note)
         fixed = {"bundle": bundle and root.name, "vary": vary, "recipe": options.recipe}
         fixed |= {"width": options.width} | options.overrides | {"device": None}
 

@@ -4,7 +4,7 @@ from monai_superunet.training.checkpoints import ResumeCheckpoint, SaveCheckpoin
 from monai_superunet.training.losses import SegmentationLoss
 from monai_superunet.training.monitor import Monitor
 from monai_superunet.training.optimizer import Muon
-from monai_superunet.training.samples import SampleDataset, prepare_batch, sample_loader
+from monai_superunet.training.samples import SampleDataset, sample_loader
 from monai_superunet.training.schedule import Schedule
 
 __all__ = [
@@ -15,6 +15,5 @@ __all__ = [
     "SampleDataset",
     "Schedule",
     "SegmentationLoss",
-    "prepare_batch",
     "sample_loader",
 ]

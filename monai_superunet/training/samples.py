@@ -99,20 +99,6 @@ def sample_loader(
     )
 
 
-def prepare_batch(
-    batch: Item, device: torch.device, non_blocking: bool = False
-) -> tuple[torch.Tensor, torch.Tensor]:
-    image = batch["image"].to(
-        device, non_blocking=True, memory_format=fast_layout(batch["image"].dim())
-    )
-    return image, batch["label"].to(device, non_blocking=True)
-
-
-def fast_layout(tensor_dims: int) -> torch.memory_format:
-    """Channels last, in which convolutions need no reordering."""
-    return torch.channels_last if tensor_dims == 4 else torch.channels_last_3d
-
-
 @lru_cache(maxsize=8)
 def _order(seed: int, cycle: int, count: int) -> np.ndarray:
     return np.random.default_rng([seed, cycle, count]).permutation(count)

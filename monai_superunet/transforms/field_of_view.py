@@ -25,7 +25,7 @@ def field_of_view(image: torch.Tensor) -> torch.Tensor:
     lit = _grow(1 - _grow(1 - _fill(_grow(1 - _grow(1 - lit, 7), 7)), 15), 15) * _fill(lit)
 
     flat = ((corners - surround[..., 0]).abs().amax(dim=1) < 0.15 * contrast).float().mean() > 0.45
-    colourless = surround.amax() - surround.amin() < 0.3 * contrast
+    colourless = surround.max() - surround.min() < 0.3 * contrast
     return torch.where(flat & colourless & (lit.mean() > 0.05), lit, torch.ones_like(lit))
 
 

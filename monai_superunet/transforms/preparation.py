@@ -80,7 +80,7 @@ class UnitRange(Preparation):
         return "scale the image's values to run from 0 to 1"
 
     def normalise(self, image: torch.Tensor) -> torch.Tensor:
-        return (image - image.amin()) / (image.amax() - image.amin()).clamp_min(_TINY)
+        return (image - image.min()) / (image.max() - image.min()).clamp_min(_TINY)
 
 
 class FundusPreparation(nn.Module):
@@ -101,7 +101,7 @@ class FundusPreparation(nn.Module):
         view = field_of_view(image)
         box = extent(view, size_of(image))
         sides = box[2:] - box[:2]
-        working = _rounded(sides * self.diameter / sides.amax())
+        working = _rounded(sides * self.diameter / sides.max())
         image = match_channels(resize(crop(image, box), working), 3)
         inner = crop(inner_part(view), extent(view, size_of(view)))
         inside = (functional.interpolate(inner, working, mode="bilinear") > 0.5).float()
@@ -156,10 +156,10 @@ def crop(image: torch.Tensor, box: torch.Tensor) -> torch.Tensor:
     axes = image.dim() - 2
     starts, sides = _sizes(box[:axes], 0), _sizes(box[axes:] - box[:axes], _least_side())
     for axis, (start, side) in enumerate(zip(starts, sides, strict=True), start=2):
-        torch._check(start + side <= image.shape[axis])
-        image = image.narrow(axis, start, side)
-        torch._check(image.shape[axis] == side)
-    torch._check(image.numel() != 0)
+        if torch.compiler.is_exporting():  # it cannot work out the length of a slice
+            image = image.index_select(axis, torch.arange(side) + start)
+        else:
+            image = image.narrow(axis, start, side)
     return image
 
 

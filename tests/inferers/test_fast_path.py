@@ -1,0 +1,79 @@
+"""The fast path gives what the plain one does."""
+
+import pytest
+import torch
+from monai.inferers import SlidingWindowInferer
+
+from monai_superunet.inferers import NetworkEnsemble, WindowInferer, runtime
+from monai_superunet.networks import NETWORKS, create_network
+
+pytestmark = pytest.mark.usefixtures("_without_gradients")
+
+
+@pytest.fixture
+def _without_gradients():
+    torch.manual_seed(0)
+    with torch.no_grad():
+        yield
+
+
+def small(name="super_unet_plain", dims=2):
+    return create_network(name, dims, 3, 2, width=4).eval()
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_every_network_gives_the_same_logits(name):
+    network = small(name)
+    for size in [(90, 141), (5, 3)]:
+        image = torch.randn(2, 3, *size)
+        assert torch.allclose(WindowInferer([256, 256])(image, network), network(image), atol=1e-3)
+    assert (runtime.accelerated(network, image) is network) == (name == "segnet")
+
+
+def test_volumes_give_the_same_logits():
+    network, image = small(dims=3), torch.randn(1, 3, 20, 17, 9)
+    assert torch.allclose(WindowInferer([64] * 3)(image, network), network(image), atol=1e-4)
+
+
+def test_changed_weights_are_noticed():
+    network, image, inferer = small(), torch.randn(1, 3, 40, 40), WindowInferer([64, 64])
+    before = inferer(image, network)
+    network.decoder.head.bias.data += 1
+    assert torch.allclose(inferer(image, network), before + 1, atol=1e-4)
+
+
+@pytest.mark.parametrize("stored", ["damaged", "of another network"])
+def test_a_bad_cached_graph_is_replaced(stored, monkeypatch, tmp_path):
+    monkeypatch.setattr(runtime, "user_cache_path", lambda _: tmp_path)
+    network, image = small(), torch.randn(1, 3, 40, 40)
+    for _ in range(2):
+        monkeypatch.setattr(runtime, "_graphs", {})
+        monkeypatch.setattr(runtime, "_sessions", {})
+        forward = runtime.accelerated(network, image)
+        assert forward is not network
+        assert torch.allclose(forward(image), network(image), atol=1e-4)
+        (path,) = tmp_path.glob("*.onnx")
+        path.write_bytes(b"no" if stored == "damaged" else runtime._trace(small("unet_fusion")))
+
+
+def test_fixed_windows_are_monais_own():
+    network, image = small(), torch.randn(1, 3, 70, 30)
+    stock = SlidingWindowInferer((48, 48), 4, 0.25, "gaussian", padding_mode="replicate")
+    ours = WindowInferer([48, 48], 4, 0.25, fixed=True)
+    assert torch.allclose(ours(image, network), stock(image, network), atol=1e-4)
+
+
+@pytest.mark.parametrize("side", [101, 187, 333, 1000])
+def test_a_large_image_is_covered_with_little_repeated_work(side):
+    seen, image = [], torch.randn(1, 1, side, 20)
+    stitched = WindowInferer([100, 100])(image, lambda window: seen.append(window.numel()) or window.clone())
+    assert torch.allclose(stitched, image, atol=1e-5)
+    assert sum(seen) < 1.2 * image.numel()
+
+
+def test_mirroring_and_ensembles_average():
+    one, other, image = small(), small(), torch.randn(1, 3, 32, 48)
+    mirrored = WindowInferer([64, 64], mirror=True)
+    assert torch.allclose(mirrored(image.flip(2), one).flip(2), mirrored(image, one), atol=1e-4)
+    both = WindowInferer([64, 64])(image, NetworkEnsemble([one, other]).eval())
+    assert torch.allclose(both, (one(image) + other(image)) / 2, atol=1e-4)

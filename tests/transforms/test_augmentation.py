@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+import torch
+from monai.data import MetaTensor
+
+from monai_superunet import transforms
+from monai_superunet.training import SampleDataset
+from tests.helpers import retina
+
+
+def item(*size):
+    label = (torch.rand(1, *size, generator=torch.Generator().manual_seed(0)) > 0.7).float()
+    return {"image": label * 3, "label": label, "foreground": label[0].nonzero()}
+
+
+@pytest.mark.parametrize("size", [(40, 23), (12, 30, 9)])
+def test_image_and_label_move_together(size):
+    patch = transforms.RandPatchd([16] * len(size), prob=1, shift=0.2).set_random_state(0)
+    for _ in range(10):
+        cut = patch(item(*size))
+        assert cut["label"].shape == (1, *[16] * len(size))
+        assert torch.allclose(cut["image"], cut["label"] * 3, atol=1e-5)
+
+
+def test_without_turning_a_patch_is_an_exact_crop():
+    source = item(40, 23)
+    cut = transforms.RandPatchd([8, 12], prob=0, mirror_axes=[]).set_random_state(0)(source)
+    windows = source["label"][0].unfold(0, 8, 1).unfold(1, 12, 1)
+    assert (windows - cut["label"][0]).abs().amax((2, 3)).min() < 1e-4
+
+
+@pytest.mark.parametrize("transform", [transforms.RandSpotsd(prob=1), transforms.RandColourd()])
+def test_intensity_changes_leave_the_label_and_the_cached_image_alone(transform):
+    source = item(40, 40)
+    changed = transform.set_random_state(0)(source)
+    assert not torch.equal(changed["image"], source["image"])
+    assert torch.equal(source["image"], changed["label"] * 3)
+
+
+@pytest.mark.parametrize(("pool", "distinct"), [(5, 5), (None, 20)])
+def test_a_pool_fixes_how_many_samples_there_are(pool, distinct):
+    dataset = SampleDataset([item(9, 9)] * 2, dict, [transforms.RandColourd()], pool=pool)
+    samples = [dataset[number]["image"].sum().item() for number in range(20)]
+    assert len(set(samples)) == distinct
+    assert dataset[3]["image"].sum().item() == samples[3]
+
+
+@pytest.mark.parametrize("kind", [np.asarray, torch.tensor, MetaTensor])
+def test_enhancement_in_array_and_dictionary_forms(kind):
+    image = kind(retina()[150:250, 150:280].T.astype(np.float32) / 255)
+    grey = transforms.Grey()(image)
+    smooth, equalised = transforms.Bilateral()(grey), transforms.Clahe()(grey)
+    assert type(smooth) is type(equalised) is type(image)
+    assert grey.shape == (1, 130, 100)
+    assert np.abs(np.diff(smooth)).mean() < np.abs(np.diff(grey)).mean()
+    assert equalised.std() > 2 * grey.std()
+    for name, given, expected in [("Greyd", image, grey), ("Bilaterald", grey, smooth), ("Clahed", grey, equalised)]:
+        assert np.array_equal(getattr(transforms, name)("image")({"image": given})["image"], expected)
