@@ -25,8 +25,8 @@ from monai_superunet.transforms.preparation import decide, restore, size_of
 
 _FREE = torch.export.Dim.DYNAMIC
 _WHOLE = (
-    "Input `image`: uint8 (H, W, 3), RGB, any size. Outputs: `mask`, uint8 (H, W) class indices, and "
-    "`probability`, (H, W), or (classes - 1, H, W) for more than two classes."
+    "Input `image`: uint8 (H, W, 3), RGB, any size. Outputs: `mask`, uint8 (H, W) class indices, "
+    "and `probability`, (H, W), or (classes - 1, H, W) for more than two classes."
 )
 
 

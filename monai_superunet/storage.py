@@ -1,7 +1,6 @@
 """Writing files so that a kill or a full disk never leaves half of one."""
 
 import json
-import os
 import time
 import uuid
 from collections.abc import Iterator
@@ -14,18 +13,18 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from monai_superunet.errors import InputError
 
-LOCK_NAME = ".superunet.lock"
+_LOCK = ".superunet.lock"
+_DRAFT = ".superunet-draft"
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write to, which replaces `path` once the block has succeeded."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Libraries choose the format by the ending, so the draft keeps it.
-    draft = path.with_name(f".draft-{uuid.uuid4().hex}{''.join(path.suffixes[-2:])[-16:]}")
+    draft = path.with_name(f".{uuid.uuid4().hex}{_DRAFT}")
     try:
         yield draft
-        os.replace(draft, path)  # noqa: PTH105
+        draft.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror or "cannot be written", str(path)) from error
     finally:
@@ -55,11 +54,15 @@ def read_json(path: Path) -> Any:
 def lock_folder(folder: Path) -> BaseFileLock:
     """Create `folder` and hold it for this process. The system frees the lock after a kill."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / LOCK_NAME, thread_local=False)
+    lock = FileLock(folder / _LOCK, thread_local=False)
     try:
         lock.acquire(timeout=0)
     except Timeout:
         raise InputError(f"{folder} is in use by another run. Choose another folder.") from None
+    for left_by_a_kill in [*folder.glob(f".*{_DRAFT}"), *folder.glob(f"*/.*{_DRAFT}")]:
+        # A subfolder with a lock of its own may be in use.
+        if left_by_a_kill.parent == folder or not (left_by_a_kill.parent / _LOCK).exists():
+            left_by_a_kill.unlink()
     return lock
 
 

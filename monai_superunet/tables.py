@@ -21,7 +21,9 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 def read_scores(path: Path) -> pd.DataFrame:
     """A table of scores that `write_csv` wrote, with its names as they were."""
-    table = pd.read_csv(path, dtype={"case": str, "subject": str}, keep_default_na=False, na_values=[""])
+    table = pd.read_csv(
+        path, dtype={"case": str, "subject": str}, keep_default_na=False, na_values=[""]
+    )
     return table.replace(f"^'{_FORMULA_START[1:]}", r"\1", regex=True)
 
 

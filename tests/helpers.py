@@ -59,7 +59,11 @@ def refused(*arguments):
 
 def python(*arguments, **options):
     done = subprocess.run(
-        [sys.executable, *map(str, arguments)], capture_output=True, text=True, timeout=400, **options
+        [sys.executable, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=400,
+        **options,
     )
     return Outcome(done.returncode, done.stdout + done.stderr)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import pandas as pd
 import typer
 
-from monai_superunet.benchmark import prediction, training
+from monai_superunet.benchmark import interfaces, prediction, training
 from monai_superunet.console import say
 from monai_superunet.errors import hide_tracebacks, unknown
 from monai_superunet.tables import show_table
@@ -14,6 +14,7 @@ from monai_superunet.tables import show_table
 _BENCHMARKS = {
     "predict": prediction.predict,
     "start": prediction.start,
+    "interfaces": interfaces.interfaces,
     "waiting": training.waiting,
     "time_to_dice": training.time_to_dice,
     "five_minutes": training.five_minutes,
@@ -24,13 +25,13 @@ def main(
     data: Annotated[Path, typer.Argument(help="CHASE_DB1, as downloaded.")],
     only: Annotated[list[str] | None, typer.Option(help=", ".join(_BENCHMARKS))] = None,
 ) -> None:
-    """Takes about 20 minutes. Run nothing else meanwhile."""
+    """Takes about 25 minutes. Run nothing else meanwhile."""
     rows = []
     for name in only or _BENCHMARKS:
         if name not in _BENCHMARKS:
             raise unknown("benchmark", name, _BENCHMARKS)
         for row in _BENCHMARKS[name](data):
-            say(f"{row.what}: {row.result}")
+            say(f"{row.what}: {row.ours} {row.result}")
             rows.append(row)
     table = pd.DataFrame(rows).replace({"met": {True: "yes", False: "NO"}})
     show_table(table.rename(columns=str.capitalize))

@@ -33,10 +33,10 @@ def predict(data: Path) -> Iterator[Row]:
             nnunet(window.flip(axes)).cpu()
 
     with torch.no_grad():
-        yield ratio_row("File to mask, against 48×48 windows", *in_turn(28, ours, stock), 3)
-        yield ratio_row("File to mask, against nnU-Net's network", *in_turn(3, ours, mirrored), 15)
+        yield ratio_row("File to mask, against 48×48 windows", in_turn(28, ours, stock), 3)
+        yield ratio_row("File to mask, against nnU-Net's network", in_turn(3, ours, mirrored), 15)
 
 
 def start(_: Path) -> Iterator[Row]:
     seconds = in_turn(5, lambda: superunet("--help"), lambda: python("-c", "import torch"))
-    yield ratio_row("superunet --help, against importing torch", seconds[0], seconds[1], 1)
+    yield ratio_row("superunet --help, against importing torch", seconds, 1)

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -28,8 +28,9 @@ def in_turn(rounds: int, *tasks: Callable[[], object]) -> list[float]:
     return [median(taken[1:]) for taken in seconds]  # the first round warms up
 
 
-def ratio_row(what: str, ours: float, baseline: float, target: float, least: bool = False) -> Row:
-    """With `least`, the baseline was stopped before it got there."""
+def ratio_row(what: str, seconds: Sequence[float], target: float, least: bool = False) -> Row:
+    """`seconds` are ours, then the baseline's. With `least`, that was stopped early."""
+    ours, baseline = seconds
     over, ratio = "over " * least, baseline / ours
     times = f"{ours:.3g} s", f"{over}{baseline:.3g} s"
     return Row(what, *times, f"{over}{ratio:.1f}×", f"{target:g}×", ratio >= target)

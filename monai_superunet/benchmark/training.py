@@ -32,7 +32,7 @@ def time_to_dice(data: Path) -> Iterator[Row]:
     if not reached:
         raise RuntimeError(f"The default recipe did not reach Dice {_DICE}.")
     paper, reached = _seconds_to_dice(data, ["beeche2022"], _PATIENCE * ours, steps_per_epoch=40)
-    yield ratio_row(f"Training to Dice {_DICE}, against beeche2022", ours, paper, 5, not reached)
+    yield ratio_row(f"Training to Dice {_DICE}, against beeche2022", (ours, paper), 5, not reached)
 
 
 def five_minutes(data: Path) -> Iterator[Row]:

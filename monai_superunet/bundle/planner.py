@@ -16,7 +16,8 @@ from monai_superunet.bundle.spec import BundleSpec, DataSource, Recipe
 from monai_superunet.console import say
 from monai_superunet.data.case_lists import decathlon_classes
 from monai_superunet.data.cases import Case, split_cases
-from monai_superunet.data.checks import check_cases, for_each_case, survey_labels
+from monai_superunet.data.checks import check_cases, for_each_case
+from monai_superunet.data.classes import survey_labels
 from monai_superunet.data.labels import read_label
 from monai_superunet.data.reader import read_image
 from monai_superunet.data.scan import describe_size

@@ -35,6 +35,7 @@ def fundus(diameter: int = 704) -> Recipe:
     """Vessels in photographs from one camera."""
     return replace(
         thin_structures(),
+        network=_LIGHT | {"levels": 4, "branch_width": 8},
         settings={"working_size": diameter},
         preparation=component(".transforms.FundusPreparation", diameter="@working_size"),
         patch={"prob": 0.9, "degrees": 180, "zoom": 1.15},
@@ -48,7 +49,6 @@ def any_camera_fundus() -> Recipe:
     blur = {"sigma_x": [0.5, 1.5], "sigma_y": [0.5, 1.5]}
     return replace(
         fundus(896),
-        network=_LIGHT | {"levels": 4, "branch_width": 8},
         # Cameras' fields run from 30 to 60 degrees, so vessels differ that much in width.
         patch={"prob": 0.9, "degrees": 180, "zoom": 2.0},
         # The network is less sure on a camera that it has not seen.

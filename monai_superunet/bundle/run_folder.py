@@ -1,8 +1,6 @@
 """A training run's folder, which is a bundle of its own."""
 
-import json
 import platform
-import re
 import shlex
 import shutil
 from importlib.metadata import version
@@ -11,11 +9,10 @@ from typing import Any
 
 import torch
 from ignite.engine import Engine, Events
-from monai.bundle import ConfigParser
 from monai.engines import Evaluator
 from torch import nn
 
-from monai_superunet.bundle import locate
+from monai_superunet.bundle import locate, run_configs
 from monai_superunet.bundle.caller import running_workflow
 from monai_superunet.bundle.cards import write_card
 from monai_superunet.bundle.spec import Config
@@ -38,10 +35,6 @@ from monai_superunet.storage import (
 from monai_superunet.training.state import course_of
 from monai_superunet.weights import load_weights
 
-# These belong to one call, not to the recipe, so a run's config keeps the bundle's own values.
-_PER_CALL = ("dataset_dir", "output_dir", "bundle_root", "device", "resume", "update_bundle")
-_PER_WORKFLOW = (*_PER_CALL, "network", "initialize", "run")
-_MAY_CHANGE = ("epochs", "minutes", "patience")
 _COPIED = (
     *("LICENSE", "docs/data_license.txt", "configs/logging.conf"),
     *("configs/evaluate.json", "configs/multi_gpu_train.json"),
@@ -78,7 +71,7 @@ class RunFolder:
         self.finetunes = start_weights is not None
         self.update_bundle = update_bundle
         self.parser = running_workflow().parser
-        self.config = self._recipe_config()
+        self.config = run_configs.train_config(self.parser, self.source, update_bundle)
         self.lock: Any = None
         self.path = decided_once(lambda: self._choose(output_dir))
         self.resumes = (self.path / "checkpoint.pt").exists()
@@ -119,9 +112,8 @@ class RunFolder:
         if self.split.sample:
             say(sample_notice(self.source))
         images = self.path / "sample" / "test" / "images" if self.split.sample else "IMAGES"
-        say(
-            f"Next: superunet predict {_quoted(images)} -o predictions --bundle {_quoted(self.path)}"
-        )
+        bundle = _quoted(self.path)
+        say(f"Next: superunet predict {_quoted(images)} -o predictions --bundle {bundle}")
 
     def close(self) -> None:
         if self.lock:
@@ -149,40 +141,17 @@ class RunFolder:
         for name in _COPIED:
             write_bytes(self.path / name, (self.source / name).read_bytes())
         write_json(self.path / "configs" / "train.json", self.config)
-        write_json(self.path / "configs" / "inference.json", self._inference_config())
-        write_json(self.path / locate.METADATA, self._metadata())
+        write_json(
+            self.path / "configs" / "inference.json",
+            run_configs.inference_config(self.config, self.source),
+        )
+        write_json(self.path / locate.METADATA, run_configs.metadata(self.parser, self.source))
         write_json(self.path / locate.SPLIT, split)
         write_json(self.path / locate.RECORD, self._record(network))
         write_card(self.path)
         if self.split.sample:
             shutil.copytree(self.split.sample, self.path / "sample", dirs_exist_ok=True)
             write_text(self.path / "TRAINED_ON_A_SAMPLE.txt", sample_notice(self.source) + "\n")
-
-    def _recipe_config(self) -> Config:
-        own = ConfigParser.load_config_file(self.source / "configs" / "train.json")
-        config = {key: value for key, value in self.parser.config.items() if key != "_meta_"}
-        config |= {key: own[key] for key in _PER_CALL}
-        config["pretrained"] = bool(config["pretrained"])
-        config = json.loads(json.dumps(config, default=str))
-        if self.update_bundle:  # MONAI Label adds a handler that names a path
-            config["train"]["handlers"] = own["train"]["handlers"]
-        return config
-
-    def _inference_config(self) -> Config:
-        own = ConfigParser.load_config_file(self.source / "configs" / "inference.json")
-        config = own | {k: v for k, v in self.config.items() if k in own and k not in _PER_WORKFLOW}
-        # A recipe's preprocessing may read settings of its own.
-        while needed := {k for k in self.config if k not in config and _refers_to(config, k)}:
-            config = {key: self.config[key] for key in sorted(needed)} | config
-        return config
-
-    def _metadata(self) -> Config:
-        metadata = locate.read_metadata(self.source)
-        image = metadata["network_data_format"]["inputs"]["image"]
-        channels = self.parser.get_parsed_content("in_channels")
-        if channels != image["num_channels"]:
-            image |= {"num_channels": channels, "channel_def": {"0": "grey"}}
-        return metadata
 
     def _record(self, network: nn.Module) -> Config:
         cases = self.split.train + self.split.validation
@@ -205,9 +174,7 @@ class RunFolder:
         }
 
     def _check_same_run(self, split: Config) -> None:
-        stored = read_json(self.path / "configs" / "train.json")
-        keys = (stored.keys() | self.config.keys()) - set(_MAY_CHANGE)
-        changed = sorted(key for key in keys if stored.get(key) != self.config.get(key))
+        changed = run_configs.changes(read_json(self.path / "configs" / "train.json"), self.config)
         before = locate.read_split(self.path)
         if any(before.get(part) != split[part] for part in PARTS):
             changed.append("data")
@@ -244,10 +211,6 @@ def check_output(folder: Path, resume: bool) -> None:
     if (folder / _MARK).exists():
         raise InputError(f"{folder} already holds a run. Add --resume, or choose a new folder.")
     raise InputError(f"{folder} is not empty, and is not a run. Choose a new folder.")
-
-
-def _refers_to(config: Config, key: str) -> bool:
-    return re.search(rf"@{re.escape(key)}\b", json.dumps(config)) is not None
 
 
 def _parameters(network: nn.Module) -> int:

@@ -64,7 +64,14 @@ def train_config(spec: BundleSpec) -> Config:
             test_share="@test_share",
         ),
         "budget": "$wiring.budget(@epochs, @minutes, @recipe_epochs, @steps_per_epoch, @split)",
-        "network": "$wiring.trainable(@network_def, @device, @start_weights, @pretrained, @run_folder.resumes)",
+        "network": component(
+            ".bundle.wiring.trainable",
+            network="@network_def",
+            device="@device",
+            weights="@start_weights",
+            pretrained="@pretrained",
+            resuming="$@run_folder.resumes",
+        ),
         "loss": component(".training.SegmentationLoss", out_channels="@out_channels"),
         "optimizer": component(
             ".training.Muon",

@@ -57,8 +57,8 @@ def start(seed: int | None = None) -> None:
     hide_tracebacks()
     workflow = running_workflow()
     vars(workflow).setdefault("began", time.monotonic())
-    settings.check_for_stray_settings(workflow.parser.config, workflow.config_root_path)
-    settings.check_values(workflow.parser.config)
+    settings.check_for_stray_settings(workflow.parser.get(), workflow.config_root_path)
+    settings.check_values(workflow.parser.get())
     _adopt_listed_cases(workflow.parser)
     join_processes()
     pick_device(workflow.parser.get_parsed_content("device"))
@@ -153,7 +153,7 @@ def seen_fingerprints(*bundles: Folder) -> set[str]:
 
 def signature(network: nn.Module) -> str:
     """Changes whenever the weights, or a setting that shapes the masks, does."""
-    config = running_workflow().parser.config
+    config = running_workflow().parser.get()
     aside = ("dataset_dir", "output_dir", "bundle_root", "resume", "device", "ensemble", "_meta_")
     digest = hashlib.sha256(
         repr([item for item in config.items() if item[0] not in aside]).encode()

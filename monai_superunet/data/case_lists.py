@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from itertools import zip_longest
 from pathlib import Path, PureWindowsPath
 
@@ -22,6 +23,12 @@ _COLUMNS = {
     "subject": "subject",
     "patient": "subject",
     "split": "split",
+}
+_SUFFIX = re.compile(r"[ _-]?(path|file|filename)$|(?<=subject|patient)[ _-]?id$")
+_DECATHLON_PARTS: dict[str, Part | None] = {
+    "training": None,
+    "validation": "validation",
+    "test": "test",
 }
 Row = tuple[Path, Path | None, str, Part | None]
 
@@ -60,10 +67,10 @@ def read_decathlon(path: Path) -> list[Case]:
     try:
         rows: list[Row] = [
             (_beside(path, item["image"]), _beside(path, item["label"]), "", part)
-            for key, part in (("training", None), ("validation", "validation"), ("test", "test"))
+            for key, part in _DECATHLON_PARTS.items()
             for item in listed.get(key, [])
             if key == "training" or (isinstance(item, dict) and "label" in item)
-        ]  # type: ignore[misc]
+        ]
     except (AttributeError, KeyError, TypeError):
         raise InputError(f"{path}: each training entry needs an image and a label.") from None
     return _cases(path, rows)
@@ -91,7 +98,7 @@ def _read_table(path: Path) -> pd.DataFrame:
             raise InputError(f"{path} is not a CSV file: {error}.") from None
         table.index += 1
         for line, cells in table.head(20).iterrows():
-            header = [_COLUMNS.get(cell.lower(), "") for cell in cells]
+            header = [_COLUMNS.get(_SUFFIX.sub("", cell.lower()), "") for cell in cells]
             if {"image", "label"} <= set(header):
                 if twice := [name for name in header if name and header.count(name) > 1]:
                     raise InputError(f"{path} has two {twice[0]} columns.")

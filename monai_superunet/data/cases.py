@@ -92,9 +92,7 @@ def split_cases(
         pool, given["validation"] = hold_out(pool, validation_share)
     pool = _without_twins(pool, given["validation"], "validation", notes)
     if not pool:
-        raise InputError(
-            "Every image is in the validation or test part; none is left to train on."
-        )
+        raise InputError("Every image is in the validation or test part; none is left to train on.")
     return Split(pool, given["validation"], given["test"], left_out=notes)
 
 

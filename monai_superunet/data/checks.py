@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeVar
 
 import torch
@@ -12,13 +10,9 @@ import torch
 from monai_superunet.console import progress_bar
 from monai_superunet.data.cases import Case
 from monai_superunet.data.labels import (
-    class_values,
-    distinct,
-    is_two_class,
-    label_codes,
     read_label,
 )
-from monai_superunet.data.reader import read_image, read_scan
+from monai_superunet.data.reader import read_image
 from monai_superunet.errors import InputError, listing
 
 T = TypeVar("T")
@@ -52,32 +46,3 @@ def check_cases(
         return replace(case, fingerprint=image.fingerprint())
 
     return for_each_case(cases, check, "Checking the data")
-
-
-def survey_labels(cases: Sequence[Case]) -> list[int]:
-    """The value that stands for each class in these cases' labels, background first.
-
-    Files that make no sense are passed over here, and named when they are read with the result.
-    """
-
-    def values_of(path: Path) -> tuple[bool, set[int]]:
-        label = read_scan(path)
-        two_class = is_two_class(label)
-        found = set() if label.lossy else set(distinct(label_codes(label)))
-        # Further values in a two-class label are smoothed edges, and hundreds are an image's.
-        if (two_class and len(found) > 2) or not 0 < len(found) < 200 or min(found) < 0:
-            return True, set()
-        return two_class, found
-
-    def attempt(case: Case) -> tuple[bool, set[int]]:
-        with suppress(InputError):
-            return values_of(case.label) if case.label else (True, set())
-        return True, set()
-
-    results = for_each_case(cases, attempt, "Reading the labels")
-    # One class in each file may still be several across the files. 1 and white both mean "marked".
-    marks = {max(values) for _, values in results if len(values) == 2}
-    marks = {1 if mark in (253, 254, 255, 65535) else mark for mark in marks}
-    if all(two_class for two_class, _ in results) and len(marks) <= 1:
-        return [0, 1]
-    return class_values(set().union(*(values for _, values in results)))

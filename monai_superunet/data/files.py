@@ -45,16 +45,16 @@ def existing_folder(folder: str | Path | int) -> Path:
     return path
 
 
-def find_scans(folder: Path, spatial_dims: int | None = None) -> list[Path]:
+def find_scans(folder: Path) -> list[Path]:
     """Every picture, volume and DICOM series under `folder`, sorted.
 
     Hidden files are passed over, and so are subfolders that hold predictions or a run. DICOM
-    slices count as their folder, unless `spatial_dims` is 2.
+    slices count as their folder.
     """
-    return sorted(_walk(folder, spatial_dims, set()))
+    return sorted(_walk(folder, set()))
 
 
-def _walk(folder: Path, spatial_dims: int | None, seen: set[Path]) -> Iterator[Path]:
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     if folder.resolve() in seen:
         return  # a link back up the tree
     seen = seen | {folder.resolve()}
@@ -66,20 +66,20 @@ def _walk(folder: Path, spatial_dims: int | None, seen: set[Path]) -> Iterator[P
             continue
         if entry.is_dir():
             if not _is_output(path):
-                yield from _walk(path, spatial_dims, seen)
+                yield from _walk(path, seen)
         elif name.endswith((".dcm", ".dicom")) or (not name.endswith(_ENDINGS) and is_dicom(path)):
             dicoms.append(path)
         elif name.endswith(_ENDINGS):
             yield path
-    yield from [folder] if _is_series(dicoms, spatial_dims) else dicoms
+    yield from [folder] if _is_series(dicoms) else dicoms
 
 
 def _is_output(folder: Path) -> bool:
     return (folder / JOURNAL_NAME).exists() or (folder / "configs" / "metadata.json").exists()
 
 
-def _is_series(dicoms: list[Path], spatial_dims: int | None) -> bool:
-    if len(dicoms) < 2 or spatial_dims == 2:
+def _is_series(dicoms: list[Path]) -> bool:
+    if len(dicoms) < 2:
         return False
     from monai_superunet.data.volumes import is_dicom_slice
 

@@ -16,7 +16,9 @@ _COLOUR_FLAG = 1 << 24
 _DARK, _BRIGHT = 32, 224
 
 
-def read_label(path: str | Path, values: Sequence[int], image: Scan | None = None, other: str = "image") -> np.ndarray:
+def read_label(
+    path: str | Path, values: Sequence[int], image: Scan | None = None, other: str = "image"
+) -> np.ndarray:
     """The class of each pixel as uint8, in (x, y[, z]) order.
 
     Args:
@@ -46,18 +48,20 @@ def to_classes(label: Scan, values: Sequence[int]) -> np.ndarray:
         return order[np.searchsorted(values, codes, sorter=order)]
     if set(present) <= set(range(len(values))):
         return codes.astype(np.uint8)  # class numbers, as `predict` and MONAI Label write them
-    raise InputError(f"its values are {_listed(present)}, and the classes are {_listed(values)}")
+    # A palette only shows class numbers, unless its colours are what names the classes.
+    by_colour = set(present) & set(values) - set(range(len(values)))
+    if label.indices is not None and label.indices.max() < len(values) and not by_colour:
+        return label.indices
+    raise InputError(f"its values are {listed(present)}, and the classes are {listed(values)}")
 
 
 def label_codes(label: Scan) -> np.ndarray:
-    """One integer a pixel: its palette index, its grey or its packed colour."""
-    if label.indices is not None:
-        return label.indices
+    """One integer a pixel: its grey, or its packed colour."""
     values = label.values if label.alpha is None else label.values * (label.alpha > 0.5)
     if values.dtype.kind == "f":
         rounded = np.rint(values)
         if np.abs(values - rounded).max() > 0.01:
-            raise InputError(f"its values, {_listed(distinct(values))}, are not whole numbers")
+            raise InputError(f"its values, {listed(distinct(values))}, are not whole numbers")
         values = rounded.astype(np.int32)
     if _is_grey(values):
         return values[0]
@@ -66,23 +70,6 @@ def label_codes(label: Scan) -> np.ndarray:
     red, green, blue = values.astype(np.int32)
     packed = _COLOUR_FLAG | red << 16 | green << 8 | blue
     return np.where((red == green) & (green == blue), red, packed)
-
-
-def is_two_class(label: Scan) -> bool:
-    try:
-        to_classes(label, (0, 1))
-    except InputError:
-        return False
-    return True
-
-
-def class_values(found: set[int]) -> list[int]:
-    """The value of each class, given every value in a set of labels."""
-    if min(found) >= 0 and max(found) < _DARK:
-        return list(range(max(max(found), 1) + 1))
-    if len(found) > 255 or min(found) < 0:
-        raise InputError(f"The labels' values, {_listed(sorted(found))}, are not class numbers.")
-    return sorted(found | {0})
 
 
 def distinct(values: np.ndarray) -> list:
@@ -104,7 +91,7 @@ def _two_classes(label: Scan) -> np.ndarray:
     if len(present) > 2 and high >= _DARK and _is_smoothed(level, present, label.lossy):
         top = 255 if high >= 240 else np.percentile(level[level > high / 2], 75)
         return level > top / 2
-    raise InputError(f"its values, {_listed(present)}, are not one structure on a dark background")
+    raise InputError(f"its values, {listed(present)}, are not one structure on a dark background")
 
 
 def _brightness(label: Scan) -> np.ndarray:
@@ -119,7 +106,7 @@ def _brightness(label: Scan) -> np.ndarray:
     if level.dtype == np.uint8:
         return level
     if level.min() < 0:
-        raise InputError(f"its values, {_listed(distinct(level))}, include negative ones")
+        raise InputError(f"its values, {listed(distinct(level))}, include negative ones")
     top = float(level.max())
     if top > 255 or (top <= 1 and level.dtype.kind == "f"):
         level = level * (255 / max(top, 1))
@@ -163,7 +150,7 @@ def _is_smoothed(level: np.ndarray, present: list[int], lossy: bool) -> bool:
 def _is_solid(region: np.ndarray) -> bool:
     """Whether `region` has an inside, as a painted area does and an edge or noise does not."""
     area = np.count_nonzero(region)
-    return area >= 25 and np.count_nonzero(ndimage.minimum_filter(region, 5)) > 0.15 * area
+    return bool(area >= 25 and np.count_nonzero(ndimage.minimum_filter(region, 5)) > 0.15 * area)
 
 
 def _is_grey(values: np.ndarray) -> bool:
@@ -186,12 +173,12 @@ def _on_grid(classes: np.ndarray, label: Scan, image: Scan, other: str) -> np.nd
         drift = np.linalg.norm((affine - image.affine) @ corners, axis=0).max()
         if drift > 0.25 * affines.voxel_sizes(image.affine).min():
             raise InputError(
-                f"its spacing, origin or direction differs from its {other}'s, by up to {drift:.3g} mm"
+                f"its spacing, origin or direction differs from its {other}'s, by {drift:.3g} mm"
             )
     return classes
 
 
-def _listed(values: Sequence[float]) -> str:
+def listed(values: Sequence[float]) -> str:
     names = [
         f"#{int(value) - _COLOUR_FLAG:06x}" if value >= _COLOUR_FLAG else f"{value:g}"
         for value in values

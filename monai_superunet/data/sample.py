@@ -8,8 +8,6 @@ from PIL import Image
 from scipy import ndimage
 from skimage.draw import line_nd
 
-from monai_superunet.storage import replacing
-
 _COUNTS = {"train": 8, "val": 2, "test": 2}
 _SIZES = {2: (240, 256), 3: (36, 44, 32)}
 _TINT = np.array([0.8, 0.42, 0.2])
@@ -24,11 +22,12 @@ def write_sample(folder: Path, spatial_dims: int = 2, classes: int = 2) -> Path:
             name = f"sample_{part}_{index}{'.png' if spatial_dims == 2 else '.nii.gz'}"
             shown = label * 255 if spatial_dims == 2 and classes == 2 else label
             for role, values in (("images", image), ("labels", shown)):
-                with replacing(folder / part / role / name) as draft:
-                    if spatial_dims == 2:
-                        Image.fromarray(values).save(draft)
-                    else:
-                        nibabel.save(nibabel.Nifti1Image(values, np.eye(4)), draft)
+                path = folder / part / role / name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                if spatial_dims == 2:
+                    Image.fromarray(values).save(path)
+                else:
+                    nibabel.save(nibabel.Nifti1Image(values, np.eye(4)), path)
     return folder
 
 

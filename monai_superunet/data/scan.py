@@ -50,7 +50,7 @@ class Scan:
         return digest.hexdigest()[:16]
 
 
-def describe_size(size: Sequence[int]) -> str:
+def describe_size(size: Sequence[float]) -> str:
     return "×".join(map(str, size))
 
 

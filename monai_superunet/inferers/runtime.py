@@ -85,9 +85,9 @@ def _build(network: SegmentationNetwork, weights: dict, name: str) -> Forward | 
     if name not in _graphs:
         with suppress(Exception):  # missing or damaged: trace it again
             stored = path.read_bytes()
-            forward = _checked_forward(stored, network, weights)
+            reused = _checked_forward(stored, network, weights)
             _graphs[name] = stored
-            return forward
+            return reused
     try:
         graph = _graphs[name] if name in _graphs else _trace(network)
         forward = None if graph is None else _checked_forward(graph, network, weights)

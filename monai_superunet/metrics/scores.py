@@ -76,7 +76,9 @@ def summarise(scores: pd.DataFrame) -> dict[str, str]:
     """Mean ± sample SD, by heading, of each metric that any case has."""
     summary = {}
     for column, heading in METRICS.items():
-        if len(values := scores[column].dropna()):
+        values = scores[column].dropna()
+        # A few blobs that happen to be slender do not make a task one of thin structures.
+        if len(values) > (len(scores) / 4 if column == "cldice" else 0):
             digits = 1 if column == "hd95" else 3
             spread = f" ± {values.std():.{digits}f}" if len(values) > 1 else ""
             summary[heading] = f"{values.mean():.{digits}f}{spread}"
@@ -92,7 +94,10 @@ def thickness(structure: np.ndarray) -> float:
 def is_thin(structure: np.ndarray) -> bool:
     """Whether a structure is like vessels: far longer than it is wide."""
     width = thickness(structure)
-    return bool(np.count_nonzero(structure) > 30 * width**structure.ndim)
+    # By this measure a disc is 3 and a ball 24.
+    return bool(
+        np.count_nonzero(structure) > (30 if structure.ndim == 2 else 400) * width**structure.ndim
+    )
 
 
 def _present(mask: np.ndarray, reference: np.ndarray) -> list[int]:

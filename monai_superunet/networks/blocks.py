@@ -1,5 +1,6 @@
 """The three building blocks of Super U-Net (Beeche et al. 2022)."""
 
+from itertools import pairwise
 from typing import Literal
 
 import torch
@@ -136,7 +137,7 @@ def excitation(spatial_dims: int, channels: int, expansion: float | None) -> nn.
 
 
 def _branch(spatial_dims: int, channels: list[int], kernel: int) -> nn.Sequential:
-    *plain, last = zip(channels, channels[1:], strict=False)
+    *plain, last = pairwise(channels)
     dilated = conv_norm_relu(spatial_dims, *last, kernel, dilation=kernel)
     taps = torch.full((kernel,) * spatial_dims, _QUIET_START)
     taps[(kernel // 2,) * spatial_dims] = 1

@@ -22,7 +22,7 @@ def _activated_conv(
 
 
 class PreActivationUnit(nn.Module):
-    """Twice batch norm, ReLU and convolution, plus a shortcut. The image itself is not activated."""
+    """Twice batch norm, ReLU and convolution, plus a shortcut. The image is not activated."""
 
     def __init__(
         self,

@@ -43,7 +43,7 @@ class Res2Block(nn.Module):
 
 
 def res2net101(spatial_dims: int, in_channels: int, width: int) -> layers.StageEncoder:
-    """Its stem, then stages of 4, 8, 16 and 32 times `width` channels at 1/4 to 1/32 of the size."""
+    """Its stem, then stages of 4 to 32 times `width` channels, at 1/4 to 1/32 of the size."""
     half = max(width // 2, min(width, 8))
     stages = [
         nn.Sequential(

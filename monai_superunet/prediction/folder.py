@@ -61,7 +61,7 @@ class MaskFolder:
         self.written = 0
 
     def plan(self, inputs: Any) -> list[Item]:
-        """The cases still to do, for a file, a folder or a list of them. Takes hold of the folder."""
+        """Take hold of the folder, and list what is left to do of these files and folders."""
         return decided_once(lambda: self._plan(inputs if isinstance(inputs, list) else [inputs]))
 
     def attach(self, engine: Engine) -> None:
@@ -99,16 +99,14 @@ class MaskFolder:
 
     def _sources(self, inputs: list[Path]) -> list[Path]:
         outputs = {_identity(self.folder / entry.mask) for entry in read_journal(self.folder)}
-        sources = {}
+        sources: dict[str, Path] = {}
         for given in inputs:
             if not given.exists():
                 raise InputError(f"{given} does not exist.")
             found = [given]
             if given.is_dir():
                 masks = outputs | {_identity(given / entry.mask) for entry in read_journal(given)}
-                found = [
-                    f for f in find_scans(given, self.spatial_dims) if _identity(f) not in masks
-                ]
+                found = [f for f in find_scans(given) if _identity(f) not in masks]
             elif _identity(given) in outputs:
                 raise InputError(f"{given} is a mask in the output folder, not an image.")
             if not found:

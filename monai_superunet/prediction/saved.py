@@ -8,7 +8,8 @@ import pandas as pd
 
 from monai_superunet.console import say
 from monai_superunet.data.cases import Case
-from monai_superunet.data.checks import for_each_case, survey_labels
+from monai_superunet.data.checks import for_each_case
+from monai_superunet.data.classes import survey_labels
 from monai_superunet.data.files import find_scans, stem
 from monai_superunet.data.labels import read_label
 from monai_superunet.data.layouts import LAYOUTS

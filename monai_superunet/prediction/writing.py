@@ -1,5 +1,6 @@
 """Writes one case's mask, overlay and probabilities."""
 
+import gzip
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import nibabel
 import numpy as np
 import tifffile
+from einops import rearrange
 from PIL import Image
 
 from monai_superunet.data.files import OVERLAYS, PROBABILITIES
@@ -32,16 +34,16 @@ def write_mask(path: Path, mask: np.ndarray, scan: Scan, label_values: Sequence[
             values = np.array(label_values, np.min_scalar_type(max(label_values)))
             _write_volume(draft, values[mask], scan)
         elif len(label_values) == 2:
-            Image.fromarray(mask.T * np.uint8(255)).save(draft, compress_level=3)
+            Image.fromarray(mask.T * np.uint8(255)).save(draft, "PNG", compress_level=3)
         else:
             picture = Image.fromarray(mask.T)
             picture.putpalette(PALETTE.tobytes())
-            picture.save(draft, compress_level=3)
+            picture.save(draft, "PNG", compress_level=3)
 
 
 def write_overlay(path: Path, mask: np.ndarray, scan: Scan) -> None:
     with replacing(path) as draft:
-        draw_overlay(scan, mask).save(draft, quality=90)
+        draw_overlay(scan, mask).save(draft, "JPEG", quality=90)
 
 
 def write_probabilities(path: Path, chances: np.ndarray, scan: Scan) -> None:
@@ -52,7 +54,7 @@ def write_probabilities(path: Path, chances: np.ndarray, scan: Scan) -> None:
                 draft, chances[0] if len(chances) == 1 else np.moveaxis(chances, 0, -1), scan
             )
         else:
-            pages = chances.swapaxes(1, 2)
+            pages = rearrange(chances, "c x y -> c y x")
             tifffile.imwrite(
                 draft, pages[0] if len(pages) == 1 else pages, photometric="minisblack"
             )
@@ -60,7 +62,7 @@ def write_probabilities(path: Path, chances: np.ndarray, scan: Scan) -> None:
 
 def read_probabilities(path: Path, size: tuple[int, ...]) -> np.ndarray:
     if len(size) == 2:
-        return tifffile.imread(path).reshape(-1, *size[::-1]).swapaxes(1, 2)
+        return rearrange(tifffile.imread(path).reshape(-1, *size[::-1]), "c y x -> c x y")
     image: Any = nibabel.load(path)
     return np.moveaxis(image.get_fdata(dtype=np.float32).reshape(*size, -1), -1, 0)
 
@@ -81,4 +83,4 @@ def _write_volume(path: Path, values: np.ndarray, scan: Scan) -> None:
     image.set_qform(scan.affine, "scanner")
     image.set_sform(scan.affine, "scanner")
     image.header.set_xyzt_units(scan.unit)
-    nibabel.save(image, path)
+    path.write_bytes(gzip.compress(image.to_bytes(), compresslevel=1, mtime=0))

@@ -82,9 +82,7 @@ def make_folds(cases: Sequence[Case], count: int, validation_share: float) -> li
     for fold in range(count):
         tested = set(names[fold::count])
         marked = [replace(c, part="test" if c.subject in tested else None) for c in cases]
-        folds.append(
-            split_cases(marked, validation_share)
-        )
+        folds.append(split_cases(marked, validation_share))
     return folds
 
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import torch
 from monai.bundle import ConfigParser
@@ -62,7 +63,11 @@ def run_study(
         splits = design.make_folds(cases, folds, configs[0]["validation_share"])
         for note in (note for split in splits for note in split.left_out):
             say(note)
-        fixed = {"bundle": bundle and root.name, "vary": vary, "recipe": options.recipe}
+        fixed: dict[str, Any] = {
+            "bundle": bundle and root.name,
+            "vary": vary,
+            "recipe": options.recipe,
+        }
         fixed |= {"width": options.width} | options.overrides | {"device": None}
 
         def begin() -> list[str]:
@@ -101,7 +106,7 @@ def _config(root: Path, arm: Arm) -> ConfigParser:
     parser = ConfigParser()
     parser.read_config(files)
     parser.update(overrides)
-    settings.check_values(parser.config)
+    settings.check_values(parser.get())
     return parser
 
 
@@ -113,7 +118,8 @@ def _train_all(runs: list[Run], root: Path, splits: list[Split], output: Path) -
         left = timedelta(seconds=round(sum(costs[later.title] for later, _ in runs[index:])))
         each = f" in each of {process_count()} processes" if process_count() > 1 else ""
         say(
-            f"Run {index + 1} of {len(runs)}{each}: {arm.title}, fold {fold}. About {left} in all left."
+            f"Run {index + 1} of {len(runs)}{each}: {arm.title}, fold {fold}. "
+            f"About {left} in all left."
         )
         began = time.monotonic()
         try:

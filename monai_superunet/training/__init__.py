@@ -8,11 +8,11 @@ from monai_superunet.training.samples import SampleDataset, sample_loader
 from monai_superunet.training.schedule import Schedule
 
 __all__ = [
-    "ResumeCheckpoint",
-    "SaveCheckpoints",
     "Monitor",
     "Muon",
+    "ResumeCheckpoint",
     "SampleDataset",
+    "SaveCheckpoints",
     "Schedule",
     "SegmentationLoss",
     "sample_loader",

@@ -25,7 +25,7 @@ class Muon(torch.optim.AdamW):
         lr: the rate for all of them; orthogonal steps are scaled to the size of AdamW's.
         weight_decay: for the kernels.
         momentum: for the kernels.
-        pretrained: those of `params` that are already trained, and get AdamW at a tenth of the rate.
+        pretrained: those of `params` that are already trained; they get AdamW at 1/10 the rate.
     """
 
     def __init__(
@@ -78,8 +78,12 @@ def orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
         return orthogonalised(matrix.T).T
     linear, cubic, quintic = _QUINTIC
     matrix = matrix / (matrix.norm() + 1e-12)
-    for _ in range(_ITERATIONS):
-        gram = matrix @ matrix.T
-        terms = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
-        matrix = torch.addmm(matrix, terms, matrix, beta=linear)
-    return matrix
+    # A kernel is much wider than it is tall, so the iteration runs on its small Gram matrix.
+    gram = matrix @ matrix.T
+    product = torch.eye(len(gram), device=gram.device)
+    for remaining in reversed(range(_ITERATIONS)):
+        factor = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        factor.diagonal().add_(linear)
+        product = factor @ product
+        gram = factor @ gram @ factor if remaining else gram
+    return product @ matrix

@@ -84,7 +84,7 @@ class _Numbers(DistributedSampler):
 def sample_loader(
     dataset: SampleDataset, batch_size: int, steps: int, device: torch.device | str
 ) -> DataLoader:
-    """`steps` batches an epoch for each process. A GPU is fed by workers; a CPU has none to spare."""
+    """`steps` batches an epoch for each process. Workers feed a GPU; a CPU has no spare cores."""
     numbers: Any = range(steps * batch_size * process_count())
     on_gpu = torch.device(device).type == "cuda"
     workers = min(8, max(1, torch.get_num_threads() - 1)) if on_gpu else 0

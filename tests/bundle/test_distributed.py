@@ -21,9 +21,13 @@ def torchrun(*arguments):
 def test_training_scores_each_case_once(tmp_path):
     write_pairs(tmp_path / "data" / "train", 4)
     write_pairs(tmp_path / "data" / "test", 3, first=4)
-    configs = [str(SHIPPED / "drive" / "configs" / f"{name}.json") for name in ("train", "multi_gpu_train")]
+    configs = [
+        str(SHIPPED / "drive" / "configs" / f"{name}.json") for name in ("train", "multi_gpu_train")
+    ]
     brief = ("--epochs", 2, "--steps_per_epoch", 2, "--working_size", 96, "--output_dir", "run")
-    text = torchrun("monai.bundle", "run", "training", "--config_file", configs, "--dataset_dir", "data", *brief)
+    text = torchrun(
+        "monai.bundle", "run", "training", "--config_file", configs, "--dataset_dir", "data", *brief
+    )
     assert text.count("Next: superunet predict") == 1
     assert read_record(Path("run"))["processes"] == 2
     scores = pd.read_csv("run/scores.csv")
@@ -34,7 +38,9 @@ def test_training_scores_each_case_once(tmp_path):
 
 def test_prediction_writes_each_case_once(small_run, tmp_path):
     write_pairs(tmp_path / "data", 3)
-    assert "Wrote 3 masks" in torchrun("monai_superunet", "predict", "data/images", "-o", "out", "--bundle", small_run)
+    assert "Wrote 3 masks" in torchrun(
+        "monai_superunet", "predict", "data/images", "-o", "out", "--bundle", small_run
+    )
     assert pd.read_csv("out/summary.csv")["case"].tolist() == ["case0", "case1", "case2"]
 
 

@@ -23,7 +23,9 @@ def test_the_sample_run_says_so_and_works_once_moved(tmp_path):
     brief = ("--steps_per_epoch", 10, "--working_size", 128, "--batch_size", 2)
     outcome = python("-m", "monai.bundle", "run", "training", "--config_file", DRIVE, *brief)
     assert outcome.status == 0, outcome.text
-    assert all(words in outcome.text for words in ("GENERATED SAMPLE", "grand-challenge", "left", "Next:"))
+    assert all(
+        words in outcome.text for words in ("GENERATED SAMPLE", "grand-challenge", "left", "Next:")
+    )
     (folder,) = Path("runs").glob("drive-sample-*")
     moved = Path(shutil.move(folder, tmp_path / "moved"))
     assert "generated sample" in (moved / "docs" / "README.md").read_text()
@@ -32,7 +34,9 @@ def test_the_sample_run_says_so_and_works_once_moved(tmp_path):
     assert {"train/loss", "validation/dice"} <= set(tags["scalars"])
     assert tags["images"] == ["validation/overlay"]
 
-    configs = [str(moved / "configs" / f"{name}.json") for name in ("inference", "train", "evaluate")]
+    configs = [
+        str(moved / "configs" / f"{name}.json") for name in ("inference", "train", "evaluate")
+    ]
     run("inference", config_file=configs[0], output_dir="out")
     assert pixels_of("out/sample_test_0.png").shape == (240, 256)
     run("evaluating", config_file=configs[1:], bundle_root=str(moved), output_dir="scored")
@@ -51,12 +55,22 @@ def test_drive_as_downloaded(test_labels, tmp_path, capsys):
     assert ("cannot be scored" in capsys.readouterr().out) != test_labels
     if test_labels:
         for observer in ("1st", "2nd"):
-            superunet("evaluate", "run/test", f"2018/test/{observer}_manual", "-o", observer, "--fov", "2018/test/mask")
+            superunet(
+                "evaluate",
+                "run/test",
+                f"2018/test/{observer}_manual",
+                "-o",
+                observer,
+                "--fov",
+                "2018/test/mask",
+            )
         assert pd.read_csv("1st/scores.csv").equals(pd.read_csv("2nd/scores.csv"))
 
 
 def test_missing_data_is_one_line_and_no_fallback():
-    outcome = python("-m", "monai.bundle", "run", "training", "--config_file", DRIVE, "--dataset_dir", "nope")
+    outcome = python(
+        "-m", "monai.bundle", "run", "training", "--config_file", DRIVE, "--dataset_dir", "nope"
+    )
     assert outcome.status != 0
     assert outcome.text.strip().endswith("Error: The folder 'nope' does not exist.")
     assert "Traceback" not in outcome.text
@@ -80,7 +94,9 @@ def test_bad_overrides_are_refused(overrides, cause):
     assert not Path("runs").exists()
 
 
-def test_evaluation_keeps_to_held_out_cases_or_says_that_it_cannot(small_run, pairs, tmp_path, capsys):
+def test_evaluation_keeps_to_held_out_cases_or_says_that_it_cannot(
+    small_run, pairs, tmp_path, capsys
+):
     configs = [str(small_run / "configs" / f"{name}.json") for name in ("train", "evaluate")]
     run("evaluating", config_file=configs, dataset_dir=str(pairs), output_dir="all")
     held_out = pd.read_csv("all/scores.csv")["case"].tolist()

@@ -9,12 +9,23 @@ import pytest
 from PIL import Image
 
 from monai_superunet import Segmenter
-from tests.helpers import QUICK, case, overlap, refused, save, save_ct_series, save_volume, superunet
+from tests.helpers import (
+    QUICK,
+    case,
+    overlap,
+    refused,
+    save,
+    save_ct_series,
+    save_volume,
+    superunet,
+)
 
 
 def ball(size, seed, radius, spacing=1):
     centre = np.array(size) * np.random.default_rng(seed).uniform(0.4, 0.6, len(size))
-    return np.linalg.norm((np.moveaxis(np.indices(size), 0, -1) - centre) * spacing, axis=-1) < radius
+    return (
+        np.linalg.norm((np.moveaxis(np.indices(size), 0, -1) - centre) * spacing, axis=-1) < radius
+    )
 
 
 def test_thin_grey_structures_under_awkward_names(tmp_path):
@@ -29,10 +40,24 @@ def test_thin_grey_structures_under_awkward_names(tmp_path):
 
 def test_large_structures_of_several_classes(tmp_path):
     for seed in range(6):
-        label = ball((90, 120), seed, 30) * np.uint8(128) + ball((90, 120), seed, 15) * np.uint8(127)
+        label = ball((90, 120), seed, 30) * np.uint8(128) + ball((90, 120), seed, 15) * np.uint8(
+            127
+        )
         save(tmp_path / f"data/images/{seed}.png", np.dstack([label, label // 2, 200 - label // 2]))
         save(tmp_path / f"data/labels/{seed}.png", label)
-    text = superunet("train", "data", "-o", "run", *QUICK, "--set", "steps_per_epoch=80", "--width", 8, "--set", "learning_rate=0.02")
+    text = superunet(
+        "train",
+        "data",
+        "-o",
+        "run",
+        *QUICK,
+        "--set",
+        "steps_per_epoch=80",
+        "--width",
+        8,
+        "--set",
+        "learning_rate=0.02",
+    )
     assert all(words in text for words in ("3 classes", "whole images", "--pretrained"))
     superunet("predict", "data/images", "-o", "out", "--bundle", "run", "--probabilities")
     with Image.open("out/0.png") as mask:
@@ -48,13 +73,27 @@ def test_ct_in_dicom_with_thick_slices(tmp_path):
         hounsfield = np.where(ball(size, seed, 19, spacing), 20, -1000) + organ * 130
         affine = save_ct_series(tmp_path / f"data/images/p{seed}", hounsfield, spacing)
         save_volume(tmp_path / f"data/labels/p{seed}.nii.gz", organ.astype(np.uint8), affine)
-    text = superunet("train", "data", "-o", "run", *QUICK, "--set", "steps_per_epoch=50", "--width", 8, "--set", "learning_rate=0.02")
+    text = superunet(
+        "train",
+        "data",
+        "-o",
+        "run",
+        *QUICK,
+        "--set",
+        "steps_per_epoch=50",
+        "--width",
+        8,
+        "--set",
+        "learning_rate=0.02",
+    )
     assert all(words in text for words in ("3-D CT", "HU", "1.0×1.0×3.0 mm"))
     superunet("predict", "data/images/p5", "-o", "out", "--bundle", "run", "--probabilities")
     mask = nibabel.load("out/p5.nii.gz")
     assert np.allclose(mask.affine, affine)
     assert overlap(mask.get_fdata(), organ) > 0.7
-    assert pd.read_csv("out/summary.csv")["volume_mm3"][0] == pytest.approx(mask.get_fdata().sum() * 3)
+    assert pd.read_csv("out/summary.csv")["volume_mm3"][0] == pytest.approx(
+        mask.get_fdata().sum() * 3
+    )
     assert Path("out/overlays/p5.jpg").exists()
     assert " mm" in superunet("evaluate", "out", "data/labels")
 

@@ -33,7 +33,9 @@ def test_committed_bundles_match_their_specs(name, tmp_path):
             (tmp_path / kept).parent.mkdir(exist_ok=True)
             (tmp_path / kept).write_bytes((root / kept).read_bytes())
     write_bundle(SPECS[name], tmp_path)
-    written, committed = ({p.relative_to(r): b for p, b in snapshot(r).items()} for r in (tmp_path, root))
+    written, committed = (
+        {p.relative_to(r): b for p, b in snapshot(r).items()} for r in (tmp_path, root)
+    )
     assert written == committed
 
 
@@ -45,10 +47,14 @@ def test_monai_accepts_the_bundle(name):
         workflow.initialize()
         assert workflow.check_properties() == []
     assert not list(Path().iterdir())
-    verify_net_in_out("network_def", str(configs / "metadata.json"), str(configs / "inference.json"), "cpu")
+    verify_net_in_out(
+        "network_def", str(configs / "metadata.json"), str(configs / "inference.json"), "cpu"
+    )
 
 
-@pytest.mark.parametrize("name", [n for n in SPECS if (locate.SHIPPED / n / locate.WEIGHTS).exists()])
+@pytest.mark.parametrize(
+    "name", [n for n in SPECS if (locate.SHIPPED / n / locate.WEIGHTS).exists()]
+)
 def test_shipped_weights_are_light_and_never_saw_their_test_split(name):
     root = locate.SHIPPED / name
     assert (root / locate.WEIGHTS).stat().st_size < 5e6
@@ -67,11 +73,17 @@ def test_monais_own_exports_work(tmp_path):
     }
     ckpt_export("network_def", str(tmp_path / "model.ts"), **files)
     onnx_export("network_def", str(tmp_path / "model.onnx"), **files)
-    network, image, odd = Segmenter("chase_db1").network, torch.randn(1, 3, 96, 96), torch.randn(1, 3, 9, 50)
+    network, image, odd = (
+        Segmenter("chase_db1").network,
+        torch.randn(1, 3, 96, 96),
+        torch.randn(1, 3, 9, 50),
+    )
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     (logits,) = session.run(None, {session.get_inputs()[0].name: image.numpy()})
     assert torch.allclose(torch.tensor(logits), network(image), atol=1e-3)
-    assert torch.allclose(torch.jit.load(tmp_path / "model.ts").eval()(odd), network(odd), atol=1e-4)
+    assert torch.allclose(
+        torch.jit.load(tmp_path / "model.ts").eval()(odd), network(odd), atol=1e-4
+    )
 
 
 def test_a_bundle_without_weights_says_what_to_do(tmp_path):
@@ -87,10 +99,18 @@ def test_our_names_do_not_shadow_monais_in_users_configs():
     for found in pkgutil.walk_packages(monai_superunet.__path__, "monai_superunet."):
         if not found.name.endswith(("__main__", "label.app")):
             module = importlib.import_module(found.name)
-            ours |= {n for n, c in inspect.getmembers(module, inspect.isclass) if c.__module__ == found.name}
+            ours |= {
+                n
+                for n, c in inspect.getmembers(module, inspect.isclass)
+                if c.__module__ == found.name
+            }
     locator = ComponentLocator()
     homes = {name: locator.get_component_module_name(name) for name in ours}
-    assert [n for n, h in homes.items() if isinstance(h, list) and any(m.startswith("monai.") for m in h)] == []
+    assert [
+        n
+        for n, h in homes.items()
+        if isinstance(h, list) and any(m.startswith("monai.") for m in h)
+    ] == []
 
 
 def test_chase_db1_beats_the_second_observer(real_data):

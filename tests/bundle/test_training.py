@@ -28,9 +28,20 @@ def same_weights(one, other):
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_run_resumes_to_the_same_weights(ending, pairs):
-    command = ["train", pairs, "--bundle", "fundus_vessels", *SMALL, "--epochs", 6, "--set", "steps_per_epoch=8"]
+    command = [
+        "train",
+        pairs,
+        "--bundle",
+        "fundus_vessels",
+        *SMALL,
+        "--epochs",
+        6,
+        "--set",
+        "steps_per_epoch=8",
+    ]
     process = subprocess.Popen(
-        [sys.executable, "-m", "monai_superunet", *map(str, command), "-o", "broken"], stderr=subprocess.PIPE
+        [sys.executable, "-m", "monai_superunet", *map(str, command), "-o", "broken"],
+        stderr=subprocess.PIPE,
     )
     while not Path("broken/checkpoint.pt").exists():
         assert process.poll() is None
@@ -50,7 +61,9 @@ def test_resuming_needs_no_options_and_refuses_other_ones(small_run, pairs, tmp_
     superunet("train", pairs, "-o", "run", "--resume")
     assert same_weights("run", small_run)
     assert "other seed" in refused("train", pairs, "-o", "run", "--resume", "--seed", 5)
-    assert "other data" in refused("train", write_pairs(tmp_path / "new", first=1), "-o", "run", "--resume")
+    assert "other data" in refused(
+        "train", write_pairs(tmp_path / "new", first=1), "-o", "run", "--resume"
+    )
     superunet("train", pairs, "-o", "run", "--resume", "--epochs", 2)
     assert len(locate.read_record(Path("run"))["history"]) == 2
 
@@ -65,7 +78,19 @@ def test_a_run_never_overwrites_or_shares_a_folder(small_run, pairs):
 
 
 def test_training_learns_and_keeps_the_best_epoch(pairs):
-    superunet("train", pairs, "-o", "run", *CHASE, "--epochs", 4, "--set", "steps_per_epoch=30", "--set", "learning_rate=0.01")
+    superunet(
+        "train",
+        pairs,
+        "-o",
+        "run",
+        *CHASE,
+        "--epochs",
+        4,
+        "--set",
+        "steps_per_epoch=30",
+        "--set",
+        "learning_rate=0.01",
+    )
     record = locate.read_record(Path("run"))
     dice = [epoch["dice"] for epoch in record["history"]]
     assert record["best_epoch"] == np.argmax(dice) + 1
@@ -74,14 +99,25 @@ def test_training_learns_and_keeps_the_best_epoch(pairs):
 
 def test_it_stops_early_and_keeps_the_first_best(pairs):
     # Instance norm has no running statistics, so nothing at all changes at a rate of 0.
-    still = ("--network", "dynunet", "--width", 2, "--set", "learning_rate=0", "--set", "patience=2")
+    still = (
+        "--network",
+        "dynunet",
+        "--width",
+        2,
+        "--set",
+        "learning_rate=0",
+        "--set",
+        "patience=2",
+    )
     assert "Stopping early" in superunet("train", pairs, "-o", "run", *CHASE, *still, "--epochs", 9)
     record = locate.read_record(Path("run"))
     assert (len(record["history"]), record["best_epoch"]) == (3, 1)
 
 
 def test_minutes_end_the_schedule_inside_an_epoch(pairs):
-    superunet("train", pairs, "-o", "run", *CHASE, "--set", "steps_per_epoch=100000", "--minutes", 0.05)
+    superunet(
+        "train", pairs, "-o", "run", *CHASE, "--set", "steps_per_epoch=100000", "--minutes", 0.05
+    )
     (epoch,) = locate.read_record(Path("run"))["history"]
     assert 3 <= epoch["seconds"] < 60
     assert torch.load("run/checkpoint.pt")["optimizer"]["param_groups"][0]["lr"] < 0.001
@@ -96,7 +132,9 @@ def test_a_nan_loss_stops_with_the_last_good_checkpoint(pairs, monkeypatch):
 
 
 def test_running_out_of_memory_names_the_setting(pairs):
-    assert "Lower batch_size or patch_size" in refused("train", pairs, *CHASE, "--set", "patch_size=[9000000,9000000]")
+    assert "Lower batch_size or patch_size" in refused(
+        "train", pairs, *CHASE, "--set", "patch_size=[9000000,9000000]"
+    )
 
 
 @pytest.mark.parametrize(
@@ -135,7 +173,9 @@ def test_a_training_image_that_is_also_a_test_image_is_left_out(tmp_path):
     write_pairs(tmp_path / "data" / "train", 4)
     save(tmp_path / "data/test/images/twin.bmp", case(2)[0])
     save(tmp_path / "data/test/masks/twin.png", case(2)[1])
-    assert "case2.png: it is the same as test image" in superunet("train", "data", "-o", "run", *CHASE)
+    assert "case2.png: it is the same as test image" in superunet(
+        "train", "data", "-o", "run", *CHASE
+    )
     assert "case2" not in json.dumps(locate.seen_cases(Path("run")))
 
 
@@ -148,7 +188,19 @@ def test_finetuning_starts_from_the_weights_and_remembers_what_they_saw(pairs):
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_every_network_trains_into_a_bundle_that_predicts(name, pairs):
-    superunet("train", pairs, "-o", "run", *CHASE, "--network", name, "--width", 4, "--set", "inferer::accelerate=false")
+    superunet(
+        "train",
+        pairs,
+        "-o",
+        "run",
+        *CHASE,
+        "--network",
+        name,
+        "--width",
+        4,
+        "--set",
+        "inferer::accelerate=false",
+    )
     segmenter = Segmenter("run")
     assert type(segmenter.network) is NETWORKS[name]
     assert segmenter(case()[0]).shape == (72, 88)
@@ -160,14 +212,21 @@ def test_every_network_trains_into_a_bundle_that_predicts(name, pairs):
         ("drive", "beeche2022", (), 3),
         ("kvasir_seg", "beeche2022", ("--set", "patch_size=[64,64]", "--width", 2), 3),
         ("drive", "huang2023", ("--set", "patch_size=[64,64]", "--width", 2), 1),
-        ("drive", "huang2023", ("--set", "patch_size=[64,64]", "--width", 2, "--set", "enhance=false"), 3),
+        (
+            "drive",
+            "huang2023",
+            ("--set", "patch_size=[64,64]", "--width", 2, "--set", "enhance=false"),
+            3,
+        ),
     ],
 )
 def test_the_papers_recipes_carry_over_to_the_run(bundle, recipe, options, channels, pairs):
     superunet("train", pairs, "-o", "run", "--bundle", bundle, "--recipe", recipe, *QUICK, *options)
     segmenter = Segmenter("run")
     prepared = segmenter.preprocessing({"image": case()[0]})["image"]
-    assert (len(prepared), prepared.min(), prepared.max()) == pytest.approx((channels, 0, 1), abs=1e-3)
+    assert (len(prepared), prepared.min(), prepared.max()) == pytest.approx(
+        (channels, 0, 1), abs=1e-3
+    )
     assert segmenter(case()[0]).shape == (72, 88)
     if not options:
         assert round(sum(p.numel() for p in segmenter.network.parameters()) / 1e5) == 42

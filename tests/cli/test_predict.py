@@ -43,7 +43,11 @@ def test_the_outputs_agree_with_segmenter(vessels, tmp_path):
     superunet("predict", save(tmp_path / "eye.png", retina()), "-o", "out", "--probabilities")
     mask = vessels(retina())
     assert np.array_equal(pixels_of("out/eye.png"), mask * 255)
-    assert np.array_equal(tifffile.imread("out/probabilities/eye.tif") >= vessels.postprocessing.transforms[0].threshold, mask)
+    assert np.array_equal(
+        tifffile.imread("out/probabilities/eye.tif")
+        >= vessels.postprocessing.transforms[0].threshold,
+        mask,
+    )
     (row,) = pd.read_csv("out/summary.csv").to_dict("records")
     assert (row["class"], row["pixels"]) == ("vessel", mask.sum())
     assert row["share"] == pytest.approx(mask.mean(), abs=1e-6)
@@ -62,12 +66,22 @@ def test_threshold_mirroring_and_ensembles(tmp_path):
 
 
 def test_unlike_bundles_are_no_ensemble(quickly, pairs):
-    assert "differ in working_size" in refused("predict", pairs / "images", *quickly, "--bundle", "chase_db1")
+    assert "differ in working_size" in refused(
+        "predict", pairs / "images", *quickly, "--bundle", "chase_db1"
+    )
 
 
 def test_names_stay_text_and_never_share_an_output(quickly, tmp_path):
     awkward = ["$1+1.png", "@network.png", "%run.png", "=SUM(A1).png", "a#b [x].png", "眼.v1.2.PNG"]
-    for name in [*awkward, "a.png", "a.jpg", "left/b.png", "right/b.png", ".hidden.png", "__MACOSX/c.png"]:
+    for name in [
+        *awkward,
+        "a.png",
+        "a.jpg",
+        "left/b.png",
+        "right/b.png",
+        ".hidden.png",
+        "__MACOSX/c.png",
+    ]:
         save(tmp_path / "2018" / name, case()[0])
     superunet("predict", "2018", *quickly)
     expected = [name[:-4] for name in awkward] + ["a_png", "a_jpg", "left_b", "right_b"]

@@ -22,7 +22,12 @@ FORMS = [
     ("x{}/image.nii.gz", "x{}/seg.nii.gz"),
     ("images/x{}/a.png", "masks/x{}/a.png"),
 ]
-names = st.lists(st.from_regex(r"[$@%=]?[0-9é眼#]{1,2}([ ._][0-9]q)?", fullmatch=True), min_size=2, max_size=6, unique=True)
+names = st.lists(
+    st.from_regex(r"[$@%=]?[0-9é眼#]{1,2}([ ._][0-9]q)?", fullmatch=True),
+    min_size=2,
+    max_size=6,
+    unique=True,
+)
 
 
 def touch(folder, *files):
@@ -101,6 +106,7 @@ CLEAN = "image,label,subject,split\ni/é a.png,l/a.png,007,train\ni/b.png,l/b.pn
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ", "),
         CLEAN.replace("/", "\\"),
+        CLEAN.replace("image,label,subject", "image_path,Mask file,PatientID"),
         CLEAN.replace("image,label", "IMAGE, Label ").replace("test", "Test"),
         CLEAN.replace("\n", "\n,,,\n\n"),
         "Our cases, 2024\n\n" + CLEAN,
@@ -134,7 +140,10 @@ def test_an_unclear_list_names_the_cause(content, cause, tmp_path):
 
 
 KVASIR = [f"c{letter * 24}" for letter in "abcdef"]
-ISIC = "ISIC-2017_{}_Data/ISIC_00{}.jpg", "ISIC-2017_{}_Part1_GroundTruth/ISIC_00{}_segmentation.png"
+ISIC = (
+    "ISIC-2017_{}_Data/ISIC_00{}.jpg",
+    "ISIC-2017_{}_Part1_GroundTruth/ISIC_00{}_segmentation.png",
+)
 
 
 @pytest.mark.parametrize(
@@ -142,12 +151,20 @@ ISIC = "ISIC-2017_{}_Data/ISIC_00{}.jpg", "ISIC-2017_{}_Part1_GroundTruth/ISIC_0
     [
         (
             "chase_db1",
-            [f"Image_{e}{end}" for e in ("10L", "10R", "11L") for end in (".jpg", "_1stHO.png", "_2ndHO.png")],
+            [
+                f"Image_{e}{end}"
+                for e in ("10L", "10R", "11L")
+                for end in (".jpg", "_1stHO.png", "_2ndHO.png")
+            ],
             [("child_10", "train"), ("child_10", "train"), ("child_11", "test")],
         ),
         (
             "fundus",
-            [f"HRF/{f}" for n in ("05", "06") for f in (f"images/{n}_dr.JPG", f"manual1/{n}_dr.tif", f"mask/{n}_dr_mask.tif")],
+            [
+                f"HRF/{f}"
+                for n in ("05", "06")
+                for f in (f"images/{n}_dr.JPG", f"manual1/{n}_dr.tif", f"mask/{n}_dr_mask.tif")
+            ],
             [("05_dr", "train"), ("06_dr", "test")],
         ),
         (
@@ -163,12 +180,22 @@ ISIC = "ISIC-2017_{}_Data/ISIC_00{}.jpg", "ISIC-2017_{}_Part1_GroundTruth/ISIC_0
         ),
         (
             "hippocampus",
-            [f"{role}Tr/{dot}hippocampus_{n:03}.nii.gz" for role in ("images", "labels") for n in (8, 9, 10) for dot in ("", "._")],
+            [
+                f"{role}Tr/{dot}hippocampus_{n:03}.nii.gz"
+                for role in ("images", "labels")
+                for n in (8, 9, 10)
+                for dot in ("", "._")
+            ],
             [("subject_4", "train"), ("subject_5", "test"), ("subject_5", "test")],
         ),
         (
             "rose",
-            [f"{layer}/{part}/{role}/01.tif" for layer in ("SVC", "DVC") for part in ("train", "test") for role in ("img", "gt", "thin_gt")],
+            [
+                f"{layer}/{part}/{role}/01.tif"
+                for layer in ("SVC", "DVC")
+                for part in ("train", "test")
+                for role in ("img", "gt", "thin_gt")
+            ],
             [("train_01", "train"), ("test_01", "test")],
         ),
     ],

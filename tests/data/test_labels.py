@@ -6,7 +6,7 @@ from PIL import Image
 from scipy import ndimage
 
 from monai_superunet.data.cases import Case
-from monai_superunet.data.checks import survey_labels
+from monai_superunet.data.classes import survey_labels
 from monai_superunet.data.labels import read_label
 from monai_superunet.data.reader import read_image
 from monai_superunet.errors import InputError
@@ -108,6 +108,17 @@ def test_several_classes_are_found_and_numbered(pixels, tmp_path):
     path = save(tmp_path / "a.png", pixels)
     values = survey_labels([Case("a", path, path, "a")])
     assert np.array_equal(read_label(path, values).T, thirds(0, 1, 2))
+
+
+def test_several_classes_go_by_colour_where_palettes_differ(tmp_path):
+    black, green, red = (0, 0, 0), (0, 255, 0), (255, 0, 0)
+    paths = [
+        save(tmp_path / "a.png", palette(thirds(0, 1, 2), black, green, red)),
+        save(tmp_path / "b.png", palette(thirds(2, 0, 1), green, red, black)),
+    ]
+    values = survey_labels([Case("a", path, path, "a") for path in paths])
+    for path in paths:
+        assert np.array_equal(read_label(path, values).T, thirds(0, 1, 2))
 
 
 def test_classes_that_never_share_a_file_stay_apart(tmp_path):

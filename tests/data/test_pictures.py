@@ -22,7 +22,9 @@ def pillow(mode="RGB", **options):
 
 
 def tiff(change=lambda pixels: pixels, photometric="rgb", **options):
-    return lambda path, pixels: tifffile.imwrite(path, change(pixels), photometric=photometric, **options)
+    return lambda path, pixels: tifffile.imwrite(
+        path, change(pixels), photometric=photometric, **options
+    )
 
 
 def deep_png(path, pixels):
@@ -136,7 +138,12 @@ def test_a_bad_array_is_refused(array, vessels):
         vessels(array)
 
 
-def test_pictures_do_not_load_itk(tmp_path):
+def test_segmenting_loads_no_itk_and_starts_no_telemetry(tmp_path, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("HOME", str(tmp_path / "cache"))
     save(tmp_path / "a.tif", retina())
-    code = "import sys, monai_superunet as m; m.Segmenter()('a.tif'); print('itk.ITKCommonPython' in sys.modules)"
+    code = "import sys, monai_superunet as m; m.Segmenter()('a.tif');"
+    code += "print('itk.ITKCommonPython' in sys.modules)"
     assert python("-c", code).text.strip() == "False"
+    assert not list(tmp_path.rglob("deviceid"))

@@ -37,7 +37,9 @@ def test_folds_test_every_case_once(cases, count):
     folds = make_folds(cases, count, 0.15)
     for fold in folds:
         assert_is_partition(fold, cases)
-    assert sorted(case.name for fold in folds for case in fold.test) == sorted(c.name for c in cases)
+    assert sorted(case.name for fold in folds for case in fold.test) == sorted(
+        c.name for c in cases
+    )
 
 
 def test_a_subject_in_two_given_parts_is_refused():

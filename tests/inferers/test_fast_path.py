@@ -66,7 +66,9 @@ def test_fixed_windows_are_monais_own():
 @pytest.mark.parametrize("side", [101, 187, 333, 1000])
 def test_a_large_image_is_covered_with_little_repeated_work(side):
     seen, image = [], torch.randn(1, 1, side, 20)
-    stitched = WindowInferer([100, 100])(image, lambda window: seen.append(window.numel()) or window.clone())
+    stitched = WindowInferer([100, 100])(
+        image, lambda window: seen.append(window.numel()) or window.clone()
+    )
     assert torch.allclose(stitched, image, atol=1e-5)
     assert sum(seen) < 1.2 * image.numel()
 

@@ -17,7 +17,13 @@ def square(top, left, side=10, value=1):
 
 def test_a_worked_example():
     scores = score_case(square(5, 5), square(5, 9), spacing=(1, 0.5))
-    expected = {"dice": 0.6, "iou": 60 / 140, "accuracy": 0.96, "precision": 0.6, "sensitivity": 0.6}
+    expected = {
+        "dice": 0.6,
+        "iou": 60 / 140,
+        "accuracy": 0.96,
+        "precision": 0.6,
+        "sensitivity": 0.6,
+    }
     assert {name: scores[name] for name in expected} == pytest.approx(expected)
     assert scores["specificity"] == pytest.approx(1860 / 1900)
     assert scores["hd95"] == pytest.approx(2)
@@ -51,7 +57,9 @@ def test_false_positives_on_an_empty_label_count():
 
 
 def test_classes_are_averaged_and_listed():
-    scores = score_case(square(0, 0) + square(20, 20, value=2), square(0, 0) + square(20, 25, value=2))
+    scores = score_case(
+        square(0, 0) + square(20, 20, value=2), square(0, 0) + square(20, 25, value=2)
+    )
     assert (scores["dice"], scores["dice_1"], scores["dice_2"]) == (0.75, 1, 0.5)
 
 

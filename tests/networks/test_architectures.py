@@ -33,7 +33,9 @@ def calls(network, *modules):
     """For each of `modules`, the (inputs, output) of its calls in one pass."""
     seen = [[] for _ in modules]
     for module, log in zip(modules, seen, strict=True):
-        module.register_forward_hook(lambda _, inputs, output, log=log: log.append((inputs, output)))
+        module.register_forward_hook(
+            lambda _, inputs, output, log=log: log.append((inputs, output))
+        )
     network(IMAGE)
     return seen
 

@@ -6,6 +6,7 @@ import torch
 from monai_superunet.errors import InputError
 from monai_superunet.networks import NETWORKS, create_network
 from monai_superunet.training import Muon, SegmentationLoss
+from monai_superunet.training.layout import fastest_layout
 from monai_superunet.weights import load_weights, plain_weights, save_tensors
 
 every_network = pytest.mark.parametrize("name", NETWORKS)
@@ -14,7 +15,9 @@ both_dims = pytest.mark.parametrize("dims", [2, 3])
 
 def narrow(name, dims, seed=0, out_channels=3):
     torch.manual_seed(seed)
-    return create_network(name, spatial_dims=dims, in_channels=2, out_channels=out_channels, width=4)
+    return create_network(
+        name, spatial_dims=dims, in_channels=2, out_channels=out_channels, width=4
+    )
 
 
 @every_network
@@ -39,13 +42,16 @@ def test_every_parameter_gets_a_gradient(name, dims):
     SegmentationLoss(3)(network(image), (image > 0.5) * 0.5).backward()
     idle = [key for key, p in network.named_parameters() if p.grad is None or not p.grad.any()]
     # A bias that feeds a normalisation has a gradient of exactly zero, up to rounding.
-    assert [key for key in idle if network.get_parameter(key).grad is None or "bias" not in key] == []
+    assert [
+        key for key in idle if network.get_parameter(key).grad is None or "bias" not in key
+    ] == []
 
 
 @every_network
 @both_dims
 def test_overfits_one_batch_as_judged_in_evaluation_mode(name, dims):
     network = narrow(name, dims, out_channels=1)
+    network.to(memory_format=fastest_layout(network))
     label = torch.zeros(2, 1, *[32] * dims)
     label[0, :, :16] = label[1, :, :, 8:] = 1
     image = label * 2 - 1 + 0.3 * torch.randn(2, 2, *label.shape[2:])

@@ -28,7 +28,9 @@ def test_a_bundle_trained_from_a_file_does_not_need_it_again(resnet, pairs):
     superunet("train", pairs, "-o", "run", "--bundle", "drive", *options)
     path.unlink()
     segmenter = Segmenter("run")
-    assert torch.allclose(segmenter.network.encoder.conv1.weight, weights["conv1.weight"], atol=0.01)
+    assert torch.allclose(
+        segmenter.network.encoder.conv1.weight, weights["conv1.weight"], atol=0.01
+    )
     assert segmenter(case()[0]).shape == (72, 88)
 
 

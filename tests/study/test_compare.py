@@ -19,7 +19,9 @@ def test_a_study_is_written_grows_and_keeps_names_as_text(tmp_path):
     for seed, name in enumerate(names):
         save(tmp_path / "data" / "images" / f"{name}.png", case(seed)[0])
         save(tmp_path / "data" / "masks" / f"{name}.png", case(seed)[1])
-    assert "in all left" in superunet("compare", "data", "--networks", "super_unet_plain", "--folds", 2, *NARROW)
+    assert "in all left" in superunet(
+        "compare", "data", "--networks", "super_unet_plain", "--folds", 2, *NARROW
+    )
     first = snapshot(Path("study/runs"))
     superunet("compare", "data", "--networks", "unet", "--folds", 2, *NARROW)
     assert first.items() <= snapshot(Path("study/runs")).items()
@@ -28,16 +30,30 @@ def test_a_study_is_written_grows_and_keeps_names_as_text(tmp_path):
     assert list(scores)[:7] == ["network", "variant", "seed", "fold", "subject", "case", "dice"]
     assert sorted(scores["case"]) == sorted([name.replace("=1", "'=1") for name in names] * 2)
     assert (scores.groupby("case")["fold"].nunique() == 1).all()
-    assert pd.read_csv("study/statistics.csv")[["network", "reference"]].values.tolist() == [["unet", "super_unet_plain"]]
+    assert pd.read_csv("study/statistics.csv")[["network", "reference"]].values.tolist() == [
+        ["unet", "super_unet_plain"]
+    ]
     assert r"super\_unet\_plain" in Path("study/table.tex").read_text()
     assert Path("study/table.md").read_text().count("\n") == 4
     page = Path("study/report.html").read_text()
     assert not re.search(r'<img src=x|<script|(src|href)="(?!data:)', page)
-    assert "other seed" in refused("compare", "data", "--networks", "unet", "--folds", 2, *NARROW, "--seed", 1)
+    assert "other seed" in refused(
+        "compare", "data", "--networks", "unet", "--folds", 2, *NARROW, "--seed", 1
+    )
 
 
 def test_a_failed_run_costs_the_others_nothing(pairs):
-    text = refused("compare", pairs, "--networks", "attention_unet", "--folds", 1, *NARROW, "--vary", "width=1,2")
+    text = refused(
+        "compare",
+        pairs,
+        "--networks",
+        "attention_unet",
+        "--folds",
+        1,
+        *NARROW,
+        "--vary",
+        "width=1,2",
+    )
     assert "1 of 2 runs failed" in text
     assert pd.read_csv("study/scores.csv")["variant"].tolist() == ["width=2"]
     assert "width must be at least 2" in Path("study/report.html").read_text()
@@ -45,16 +61,59 @@ def test_a_failed_run_costs_the_others_nothing(pairs):
 
 def test_the_papers_first_table_on_a_stand_in(tmp_path):
     write_drive(tmp_path / "DRIVE")
-    small = ("--width", 2, *QUICK, "--set", "preparation::scale=0.1", "--set", "inferer::accelerate=false")
-    superunet("compare", "DRIVE", "-o", "study", "--bundle", "drive", "--recipe", "beeche2022", "--networks", "super_unet", *small)
+    small = (
+        "--width",
+        2,
+        *QUICK,
+        "--set",
+        "preparation::scale=0.1",
+        "--set",
+        "inferer::accelerate=false",
+    )
+    superunet(
+        "compare",
+        "DRIVE",
+        "-o",
+        "study",
+        "--bundle",
+        "drive",
+        "--recipe",
+        "beeche2022",
+        "--networks",
+        "super_unet",
+        *small,
+    )
     scores = pd.read_csv("study/scores.csv")
     assert (scores["case"].nunique(), len(scores), scores["fold"].nunique()) == (6, 6, 5)
 
 
 def test_varying_the_second_papers_preprocessing_on_own_data(pairs):
-    options = ("--recipe", "huang2023", "--vary", "enhance=true,false", "--width", 2, "--set", "patch_size=[32,32]")
-    superunet("compare", pairs, "-o", "study", "--networks", "full_scale_res_unet", "--folds", 1, *options, *QUICK)
-    inputs = [json.loads(p.read_text())["network_data_format"]["inputs"] for p in sorted(Path("study").rglob("metadata.json"))]
+    options = (
+        "--recipe",
+        "huang2023",
+        "--vary",
+        "enhance=true,false",
+        "--width",
+        2,
+        "--set",
+        "patch_size=[32,32]",
+    )
+    superunet(
+        "compare",
+        pairs,
+        "-o",
+        "study",
+        "--networks",
+        "full_scale_res_unet",
+        "--folds",
+        1,
+        *options,
+        *QUICK,
+    )
+    inputs = [
+        json.loads(p.read_text())["network_data_format"]["inputs"]
+        for p in sorted(Path("study").rglob("metadata.json"))
+    ]
     assert [entry["image"]["num_channels"] for entry in inputs] == [3, 1]
 
 
@@ -62,7 +121,12 @@ def test_statistics_pair_by_subject_and_correct_by_holm():
     random = np.random.default_rng(0)
     base = random.uniform(0.6, 0.9, (9, 2))
     dice = {"z": base, "b": base + random.normal(0.02, 0.02, (9, 2)), "same": base}
-    rows = [{"arm": arm, "subject": s, "dice": d} for arm, table in dice.items() for s, eyes in enumerate(table) for d in eyes]
+    rows = [
+        {"arm": arm, "subject": s, "dice": d}
+        for arm, table in dice.items()
+        for s, eyes in enumerate(table)
+        for d in eyes
+    ]
     better, same = compare_with_first(pd.DataFrame(rows)).to_dict("records")
     means = dice["b"].mean(1), base.mean(1)
     assert (better["reference"], better["subjects"]) == ("z", 9)
@@ -73,7 +137,8 @@ def test_statistics_pair_by_subject_and_correct_by_holm():
 
 
 @pytest.mark.parametrize(
-    ("dice", "level"), [([0.5, 0.7, 0.8, 0.801], True), ([0.5, 0.6, 0.7, 0.8], False), ([0.8] * 2, False)]
+    ("dice", "level"),
+    [([0.5, 0.7, 0.8, 0.801], True), ([0.5, 0.6, 0.7, 0.8], False), ([0.8] * 2, False)],
 )
 def test_a_run_that_still_gains_is_marked(dice, level):
     assert has_levelled_off([{"dice": value} for value in dice]) == level

@@ -54,5 +54,11 @@ def test_enhancement_in_array_and_dictionary_forms(kind):
     assert grey.shape == (1, 130, 100)
     assert np.abs(np.diff(smooth)).mean() < np.abs(np.diff(grey)).mean()
     assert equalised.std() > 2 * grey.std()
-    for name, given, expected in [("Greyd", image, grey), ("Bilaterald", grey, smooth), ("Clahed", grey, equalised)]:
-        assert np.array_equal(getattr(transforms, name)("image")({"image": given})["image"], expected)
+    for name, given, expected in [
+        ("Greyd", image, grey),
+        ("Bilaterald", grey, smooth),
+        ("Clahed", grey, equalised),
+    ]:
+        assert np.array_equal(
+            getattr(transforms, name)("image")({"image": given})["image"], expected
+        )

@@ -38,7 +38,9 @@ def test_a_pictures_mask_lies_on_the_picture(tmp_path_factory, height, width):
 
 
 @given(turns, st.tuples(*[st.sampled_from([1.0, 1.5, 4.0])] * 3))
-def test_a_volume_reaches_the_network_upright_and_returns_in_its_own_geometry(tmp_path_factory, turn, spacing):
+def test_a_volume_reaches_the_network_upright_and_returns_in_its_own_geometry(
+    tmp_path_factory, turn, spacing
+):
     folder = tmp_path_factory.mktemp("volume")
     shape = np.zeros((8, 12, 10), np.uint8)
     shape[:4, 4:, 2:6] = 200
@@ -59,7 +61,9 @@ def test_a_volume_reaches_the_network_upright_and_returns_in_its_own_geometry(tm
 @pytest.mark.parametrize("surround", [0, 25, 110, 255])
 def test_the_field_of_view_is_found_past_surrounds_margins_and_text(surround, vessels):
     photograph = np.where(retina().max(2, keepdims=True) < 20, np.uint8(surround), retina())
-    framed = Image.fromarray(np.pad(photograph, ((30, 50), (200, 90), (0, 0)), constant_values=surround))
+    framed = Image.fromarray(
+        np.pad(photograph, ((30, 50), (200, 90), (0, 0)), constant_values=surround)
+    )
     ImageDraw.Draw(framed).text((5, 5), "SMITH 12345\nOD 45°", fill=(255, 255, 0), font_size=26)
     _, box = FundusPreparation(128)(torch.tensor(np.array(framed)).permute(2, 1, 0)[None])
     assert box.tolist() == pytest.approx([203, 30, 668, 430], abs=8)
