@@ -20,7 +20,7 @@ from monai_superunet.training.state import course_of
 
 _CONFIGS = find_bundle("chase_db1") / "configs"
 _DICE = 0.75
-_PATIENCE = 12
+_PATIENCE = 8
 
 
 def time_to_dice(data: Path) -> Iterator[Row]:

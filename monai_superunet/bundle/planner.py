@@ -65,8 +65,9 @@ def plan_bundle(cases: Sequence[Case], data: Path) -> tuple[BundleSpec, list[Cas
     given = decathlon_classes(data)
     names = [_plain(given.get(value, "")) or f"class_{n}" for n, value in enumerate(values)]
     names[0] = "background"
+    names = ["background", "foreground"] if names[1:] == ["class_1"] else names
     say(
-        f"Plan for {len(cases)} cases: {spatial_dims}-D {modality}, {channels} channel(s), "
+        f"Plan for {len(cases)} cases: {spatial_dims}-D {modality}, {channels} channel{'s' * (channels > 1)}, "
         f"{len(values)} classes ({', '.join(names)}).\n  {how}"
     )
     if spatial_dims == 2 and not recipe.thin:
@@ -142,7 +143,7 @@ def _plan_pictures(profiles: list[_Profile]) -> tuple[Recipe, str, str]:
         how = "Thin structures: patches of the field of view, with its lighting evened."
         return recipes.fundus(), "fundus photographs", how
     scale = round(float(np.clip(6 / width, 0.05, 1)), 2)
-    how = f"Thin or small structures: patches, at {scale:g} times the images' size, {brightness}."
+    how = f"Thin or small structures: patches, at {scale:.0%} of the images' size, {brightness}."
     return recipes.thin_structures(scale, window=window), modality, how
 
 
@@ -164,7 +165,7 @@ def _plan_volumes(profiles: list[_Profile]) -> tuple[Recipe, str, str]:
 
 def _normalisation(profiles: list[_Profile]) -> tuple[list[float] | None, str]:
     if np.mean([profile.hounsfield for profile in profiles]) < 0.5:
-        return None, "each standardised by its own brightness"
+        return None, "standardised image by image"
     marked = np.concatenate([profile.marked_values for profile in profiles])
     # Wider than the structures' own range, so that their surroundings stay visible.
     low, high = np.rint(np.percentile(marked, (0.5, 99.5)) + np.array([-150, 150])).tolist()

@@ -21,7 +21,8 @@ def train_config(parser: ConfigParser, source: Path, by_monai_label: bool) -> Co
     config |= {key: own[key] for key in _PER_CALL}
     config["pretrained"] = bool(config["pretrained"])
     config = json.loads(json.dumps(config, default=str))
-    if by_monai_label:  # it adds a handler that names a path
+    if by_monai_label:  # its overrides name paths
+        config["start_weights"] = own["start_weights"]
         config["train"]["handlers"] = own["train"]["handlers"]
     return config
 

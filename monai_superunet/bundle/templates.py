@@ -36,7 +36,7 @@ def train_config(spec: BundleSpec) -> Config:
         "patch_size": recipe.patch_size,
         "learning_rate": recipe.learning_rate,
         "anneal": True,
-        "patience": 20,
+        "patience": max(10, recipe.epochs // 2),
         "pool_size": None,
         "validation_share": recipe.validation_share,
         "test_share": 0.2,

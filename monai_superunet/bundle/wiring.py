@@ -17,9 +17,10 @@ from torch.nn.parallel import DistributedDataParallel
 
 from monai_superunet.bundle import locate, settings
 from monai_superunet.bundle.caller import called_by_monai_label, running_workflow
+from monai_superunet.bundle.overrides import adopt_overrides
 from monai_superunet.console import say
-from monai_superunet.data.cases import Case, Split
-from monai_superunet.data.files import JOURNAL_NAME, stem
+from monai_superunet.data.cases import Split
+from monai_superunet.data.files import JOURNAL_NAME
 from monai_superunet.errors import InputError, hide_tracebacks
 from monai_superunet.inferers import NetworkEnsemble
 from monai_superunet.networks.pretrained import load_imagenet, pretrained_encoder
@@ -59,7 +60,7 @@ def start(seed: int | None = None) -> None:
     vars(workflow).setdefault("began", time.monotonic())
     settings.check_for_stray_settings(workflow.parser.get(), workflow.config_root_path)
     settings.check_values(workflow.parser.get())
-    _adopt_listed_cases(workflow.parser)
+    adopt_overrides(workflow.parser)
     join_processes()
     pick_device(workflow.parser.get_parsed_content("device"))
     if seed is not None:
@@ -201,22 +202,6 @@ def as_root(bundle_root: Folder) -> Path:
     root = Path(str(bundle_root)).expanduser().resolve()
     locate.read_metadata(root)
     return root
-
-
-def _adopt_listed_cases(parser: ConfigParser) -> None:
-    """Send lists that override the datasets, as MONAI Label's do, through the checked split."""
-    if not isinstance(parser.get("train::dataset::data"), list):
-        return
-    cases = []
-    for section, part in (("train", "train"), ("validate", "validation")):
-        items = parser[f"{section}::dataset::data"]
-        for item in items if isinstance(items, list) else []:
-            # The parser has turned each # in these paths into its own separator.
-            image, label = (Path(str(item[key]).replace("::", "#")) for key in ("image", "label"))
-            cases.append(Case(stem(image), image, label, image.name, part))  # type: ignore[arg-type]
-        parser[f"{section}::dataset::data"] = f"$@split.items({part!r})"
-    parser.update({"dataset_dir": cases, "test_share": 0})
-    parser.parse()
 
 
 def _differences(one: ConfigParser, other: ConfigParser) -> str:

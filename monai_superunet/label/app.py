@@ -109,12 +109,13 @@ class _Trainer(BundleTrainTask):
         return super().__call__({"max_epochs": _EPOCHS} | request, datastore)
 
     def _load_checkpoint(self, model_pytorch: str, pretrained: bool, train_handlers: list) -> None:
-        self.from_weights = pretrained  # the stock method fails when this is false
-        if pretrained:
-            super()._load_checkpoint(model_pytorch, pretrained, train_handlers)
+        # The bundle loads them itself. The stock handler fails on a # in the path, or on none.
+        self.start_weights = (
+            Path(model_pytorch) if pretrained and Path(model_pytorch).exists() else None
+        )
 
     def _update_overrides(self, overrides: dict[str, Any]) -> dict[str, Any]:
-        overrides.update({} if self.from_weights else {"start_weights": None})
+        overrides["start_weights"] = self.start_weights
         return overrides
 
 

@@ -1,11 +1,13 @@
 """Starts MONAI Label on its own copy of a bundle, closed to other machines and web pages."""
 
+import io
 import json
 import os
 import shutil
 import socket
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -94,7 +96,9 @@ def _closed_application(host: str, origins: Sequence[str]) -> Any:
     from fastapi import Request
     from fastapi.middleware.cors import CORSMiddleware
     from fastapi.responses import PlainTextResponse
-    from monailabel.app import app
+
+    with redirect_stdout(io.StringIO()):  # it announces the open policy that is replaced below
+        from monailabel.app import app
 
     app.user_middleware.clear()  # it allows every origin
     # These pages would have the browser fetch scripts from elsewhere.

@@ -14,6 +14,7 @@ from PIL import Image
 from monai_superunet.data.cases import Case
 from monai_superunet.data.labels import read_label
 from monai_superunet.data.reader import read_image
+from monai_superunet.metrics import METRICS
 from monai_superunet.prediction.overlays import draw_overlay
 from monai_superunet.prediction.writing import output_paths
 from monai_superunet.storage import read_json, write_text
@@ -36,7 +37,8 @@ def write_report(
     shown = {"Best": ranked[0], "Median": ranked[len(ranked) // 2], "Worst": ranked[-1]}
     page = _PAGES.get_template("report.html.jinja").render(
         name=study.resolve().name,
-        table=table,
+        accuracy=table[[name for name in table if name in ("Network", *METRICS.values())]],
+        costs=table[[name for name in table if name not in METRICS.values()]],
         tests=tests,
         folds=runs["fold"].nunique(),
         cases=scores["case"].nunique(),

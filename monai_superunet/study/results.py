@@ -51,9 +51,12 @@ def write_results(
 
 
 def has_levelled_off(history: Sequence[dict[str, float]]) -> bool:
-    """Whether the last quarter of training added less than 0.01 to the best validation Dice."""
+    """Whether the second half of training added less than 0.01 to the best validation Dice.
+
+    A decaying rate flattens the end of any run, so a shorter stretch would say nothing.
+    """
     dice = [epoch["dice"] for epoch in history]
-    earlier = dice[: len(dice) * 3 // 4]
+    earlier = dice[: len(dice) // 2]
     return len(dice) >= 4 and max(dice) > 0 and max(dice) - max(earlier) < _STILL_GAINING
 
 

@@ -11,7 +11,7 @@ from torch import distributed
 from monai_superunet.console import say
 from monai_superunet.errors import InputError
 from monai_superunet.processes import process_count
-from monai_superunet.training.state import course_of
+from monai_superunet.training.state import best_epoch, course_of
 from monai_superunet.weights import is_finite
 
 _WARM_UP = 0.03
@@ -30,7 +30,8 @@ class Schedule:
         learning_rate: the peak rate.
         anneal: warm up, hold, then decay to zero. Otherwise the rate is constant.
         minutes: the budget, which includes the final scoring.
-        patience: stop after this many epochs without a better validation Dice.
+        patience: stop after this many epochs without a better validation Dice. With `anneal`,
+            one more epoch takes the rate to zero first, since that often brings the best weights.
         test_cases: how many cases the final scoring has.
         began: the monotonic time that the budget counts from.
     """
@@ -72,6 +73,8 @@ class Schedule:
     def _set_rate(self, trainer: SupervisedTrainer) -> None:
         done = course_of(trainer).progress
         factor = min(done / _WARM_UP + 0.05, 1, (1 - done) / _DECAY) if self.anneal else 1
+        if self._has_stalled(course_of(trainer).history):
+            factor *= 1 - len(course_of(trainer).losses) / trainer.state.epoch_length
         for group in trainer.optimizer.param_groups:
             group["lr"] = self.learning_rate * factor * group.get("rate_scale", 1)
 
@@ -123,9 +126,12 @@ class Schedule:
             (course.progress,) = _mean(trainer, self._done(trainer))
         if course.progress >= 1:
             trainer.terminate()
-        elif self.patience and len(course.history) - course.best_epoch >= self.patience:
-            say(f"Stopping early: no better validation Dice in {self.patience} epochs.")
+        elif self._has_stalled(course.history[:-1] if self.anneal else course.history):
+            say(f"Stopping early: validation Dice stalled for {self.patience} epochs.")
             trainer.terminate()
+
+    def _has_stalled(self, history: list[dict[str, float]]) -> bool:
+        return self.patience is not None and len(history) - best_epoch(history) >= self.patience
 
 
 def _mean(trainer: SupervisedTrainer, *values: float) -> list[float]:

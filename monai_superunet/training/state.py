@@ -28,9 +28,13 @@ class Course:
 
     @property
     def best_epoch(self) -> int:
-        """The first epoch with the highest validation Dice, counted from 1."""
-        scores = [epoch["dice"] for epoch in self.history]
-        return scores.index(max(scores)) + 1 if scores else 0
+        return best_epoch(self.history)
+
+
+def best_epoch(history: list[dict[str, float]]) -> int:
+    """The first epoch with the highest validation Dice, counted from 1."""
+    scores = [epoch["dice"] for epoch in history]
+    return scores.index(max(scores)) + 1 if scores else 0
 
 
 def course_of(trainer: Engine) -> Course:

@@ -37,8 +37,8 @@ def test_the_sample_run_says_so_and_works_once_moved(tmp_path):
     configs = [
         str(moved / "configs" / f"{name}.json") for name in ("inference", "train", "evaluate")
     ]
-    run("inference", config_file=configs[0], output_dir="out")
-    assert pixels_of("out/sample_test_0.png").shape == (240, 256)
+    run("inference", config_file=configs[0], output_dir="out #1")
+    assert pixels_of("out #1/sample_test_0.png").shape == (240, 256)
     run("evaluating", config_file=configs[1:], bundle_root=str(moved), output_dir="scored")
     assert pd.read_csv("scored/scores.csv")["dice"].tolist() == pytest.approx(
         pd.read_csv(moved / "scores.csv")["dice"].tolist(), abs=1e-3

@@ -111,7 +111,7 @@ def test_it_stops_early_and_keeps_the_first_best(pairs):
     )
     assert "Stopping early" in superunet("train", pairs, "-o", "run", *CHASE, *still, "--epochs", 9)
     record = locate.read_record(Path("run"))
-    assert (len(record["history"]), record["best_epoch"]) == (3, 1)
+    assert (len(record["history"]), record["best_epoch"]) == (4, 1)
 
 
 def test_minutes_end_the_schedule_inside_an_epoch(pairs):

@@ -138,7 +138,7 @@ def test_statistics_pair_by_subject_and_correct_by_holm():
 
 @pytest.mark.parametrize(
     ("dice", "level"),
-    [([0.5, 0.7, 0.8, 0.801], True), ([0.5, 0.6, 0.7, 0.8], False), ([0.8] * 2, False)],
+    [([0.5, 0.8, 0.79, 0.805], True), ([0.5, 0.7, 0.8, 0.8], False), ([0.8] * 2, False)],
 )
 def test_a_run_that_still_gains_is_marked(dice, level):
     assert has_levelled_off([{"dice": value} for value in dice]) == level
