@@ -1,7 +1,7 @@
 """A bundle, loaded once: images in, masks out."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +72,8 @@ class Segmenter:
     def _segment(self, image: ImageLike) -> dict[str, Any]:
         if not isinstance(image, str | Path | np.ndarray):
             raise InputError(f"An image is a path or a NumPy array, not a {type(image).__name__}.")
-        with _plain_errors(), eval_mode(self.network):
+        mode = eval_mode(self.network) if self.network.training else nullcontext()
+        with _plain_errors(), mode:
             case = self.preprocessing({"image": image})
             return segment(case, self.network, self.inferer, self.postprocessing, self.device)
 

@@ -7,7 +7,7 @@ from monai_superunet.errors import InputError, unknown
 from monai_superunet.storage import read_json
 
 FORMAT_VERSION = 1
-DEFAULT_BUNDLE = "chase_db1"
+DEFAULT_BUNDLE = "fundus_vessels"
 WEIGHTS = Path("models", "model.pt")
 METADATA = Path("configs", "metadata.json")
 SPLIT = Path("docs", "split.json")

@@ -66,8 +66,7 @@ def open_session(model: bytes) -> onnxruntime.InferenceSession:
 
 def _session_for(network: SegmentationNetwork) -> Forward | None:
     weights = network.state_dict()
-    shape = hashlib.sha256(f"{_code_version()}{network}".encode())
-    digest = shape.copy()
+    digest = hashlib.sha256(f"{type(network)}{list(weights)}".encode())
     for tensor in weights.values():
         digest.update(tensor.contiguous().numpy())
     key = digest.hexdigest()
@@ -75,12 +74,13 @@ def _session_for(network: SegmentationNetwork) -> Forward | None:
         if key not in _sessions:
             if len(_sessions) >= _KEPT_SESSIONS:
                 del _sessions[next(iter(_sessions))]
-            _sessions[key] = _build(network, weights, shape.hexdigest()[:32])
+            _sessions[key] = _build(network, weights)
         return _sessions[key]
 
 
-def _build(network: SegmentationNetwork, weights: dict, name: str) -> Forward | None:
+def _build(network: SegmentationNetwork, weights: dict) -> Forward | None:
     """Put the weights into the network's graph, which is traced once and kept without them."""
+    name = hashlib.sha256(f"{_code_version()}{network}".encode()).hexdigest()[:32]
     path = user_cache_path("monai_superunet") / f"{name}.onnx"
     if name not in _graphs:
         with suppress(Exception):  # missing or damaged: trace it again
