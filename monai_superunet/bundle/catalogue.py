@@ -93,7 +93,8 @@ _FUNDUS_VESSELS = BundleSpec(
     ),
     known_failures=(
         "It has not been scored on a camera that it was not trained on. Its threshold, 0.4, comes "
-        "from training on one dataset and scoring on the other, and draws CHASE_DB1's vessels too wide.",
+        "from training on one dataset and scoring on the other, and draws CHASE_DB1's vessels too "
+        "wide.",
         "It assumes a field of about 30 to 60 degrees. Ultra-wide photographs and close crops "
         "come out at the wrong scale.",
         "Long, narrow haemorrhages and the optic disc's rim may be taken for vessels.",

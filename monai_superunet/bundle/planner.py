@@ -68,7 +68,8 @@ def plan_bundle(cases: Sequence[Case], data: Path) -> tuple[BundleSpec, list[Cas
     names = ["background", "foreground"] if names[1:] == ["class_1"] else names
     say(
         f"Plan for {len(cases)} cases: {spatial_dims}-D {modality}, "
-        f"{channels} channel{'s' * (channels > 1)}, {len(values)} classes ({', '.join(names)}).\n  {how}"
+        f"{channels} channel{'s' * (channels > 1)}, "
+        f"{len(values)} classes ({', '.join(names)}).\n  {how}"
     )
     if spatial_dims == 2 and not recipe.thin:
         say("  For structures like these, try --network super_unet_resnet18 --pretrained.")
