@@ -40,6 +40,8 @@ class Preparation(nn.Module):
         nearest: bool = False,
     ) -> None:
         super().__init__()
+        if isinstance(size, int):
+            raise InputError(f"The working size must be a list, such as [{size}, {size}].")
         self.channels = channels
         self.size = size
         self.scale = scale
@@ -88,6 +90,8 @@ class FundusPreparation(nn.Module):
 
     def __init__(self, diameter: int) -> None:
         super().__init__()
+        if not isinstance(diameter, int):
+            raise InputError(f"The working size must be one number, a diameter; got {diameter}.")
         self.diameter = diameter
         cells = torch.arange(64.0)
         self.blur: torch.Tensor

@@ -145,6 +145,8 @@ def test_running_out_of_memory_names_the_setting(pairs):
         (("--set", "train::trainer::max_epoch=2"), "max_epoch"),
         (("--set", "batch_size=many"), "batch_size must be"),
         (("--set", "patch_size=[8]"), "patch_size must be"),
+        (("--set", "working_size=[8,8]"), "one number"),
+        (("--bundle", "isic2017"), "must be a list"),
         (("--set", "batch_size"), "KEY=VALUE"),
         (("--network", "unet++"), "Did you mean 'unet'"),
         (("--recipe", "beeche"), "Did you mean 'beeche2022'"),
