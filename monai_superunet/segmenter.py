@@ -30,7 +30,8 @@ class Segmenter:
         bundle: a shipped bundle's name, or a bundle's folder.
         device: by default a GPU where there is one.
         threshold: the probability from which a pixel is foreground; by default the bundle's.
-        tta: average over mirror images, at 4 times the cost in 2-D and 8 in 3-D.
+        tta: average over the mirror images that the bundle was trained on, at up to 4 times
+            the cost. A bundle's own config may turn it on too.
 
     Attributes:
         network: the trained network, in evaluation mode.

@@ -8,6 +8,7 @@ import pytest
 
 from monai_superunet import Segmenter
 from monai_superunet.bundle.locate import read_record
+from monai_superunet.storage import read_json
 from tests.helpers import overlap, pixels_of, superunet
 
 RUN = Path("study/runs/super_unet/fold-1")
@@ -40,3 +41,14 @@ def test_the_study_opens():
     assert "1 runs, of which 1 are done" in superunet(*STUDY)
     assert pd.read_csv("study/scores.csv")[before.columns].equals(before)
     assert Path("study/report.html").exists()
+
+
+def test_the_study_goes_on_and_grows_under_the_recipe_that_it_began_with():
+    (RUN / "timing.json").unlink()
+    before = read_json(RUN / "configs/train.json")
+    superunet(*STUDY, "--networks", "super_unet,unet_drf,unet")
+    for network in ("super_unet", "unet_drf", "unet"):
+        config = read_json(Path(f"study/runs/{network}/fold-1/configs/train.json"))
+        assert config["network_def"]["name"] == network
+        assert config["network_def"].get("stem_stride") == (None if network == "unet" else 2)
+        assert config | {"network_def": before["network_def"]} == before

@@ -51,19 +51,21 @@ def ship_weights(spec: BundleSpec, run: Path, root: Path) -> None:
     weights = load_tensors(run / locate.WEIGHTS)
     halved = {name: w.half() if w.is_floating_point() else w for name, w in weights.items()}
     save_tensors(root / locate.WEIGHTS, halved)
-    write_json(root / locate.SPLIT, locate.read_split(run))
-    split = locate.read_split(run)
+    split, record = locate.read_split(run), locate.read_record(run)
+    write_json(root / locate.SPLIT, split)
+    processes = record["processes"]
+    launcher = f"torchrun --nproc_per_node {processes} -m monai_superunet"
+    program = launcher if processes > 1 else "superunet"
     about = {
         "trained_on": f"{spec.dataset.title} ({len(split['train'] + split['validation'])} cases)",
-        "command": f"superunet train {spec.dataset.folder} -o RUN --bundle {spec.name}",
+        "command": f"{program} train {spec.dataset.folder} -o RUN --bundle {spec.name}",
     }
-    write_json(root / locate.RECORD, locate.read_record(run) | about)
+    write_json(root / locate.RECORD, record | about)
 
 
 def _metadata(spec: BundleSpec) -> Config:
     recipe, data = spec.recipe, spec.dataset
-    size = recipe.patch_size
-    shape = recipe.settings[size[1:]] if isinstance(size, str) else size
+    shape = recipe.settings["working_size"] if recipe.whole_images else recipe.patch_size
     colour = spec.in_channels == 3 and spec.spatial_dims == 2
     channels = ["red", "green", "blue"] if colour else [spec.modality] * spec.in_channels
     common = {
@@ -71,7 +73,7 @@ def _metadata(spec: BundleSpec) -> Config:
         "spatial_shape": shape,
         "dtype": "float32",
         "value_range": [],
-        "is_patch_data": not isinstance(size, str),
+        "is_patch_data": not recipe.whole_images,
     }
     image = {"format": "magnitude", "modality": spec.modality, "num_channels": spec.in_channels}
     pred = {"format": "segmentation", "num_channels": spec.out_channels}

@@ -133,7 +133,7 @@ _KVASIR_SEG = BundleSpec(
     task="Polyps in colonoscopy images",
     modality="endoscopic image",
     class_names=("background", "polyp"),
-    recipe=recipes.large_structures([160, 160], epochs=36),
+    recipe=recipes.large_structures([160, 160], epochs=28),
     beeche2022=(0.0001, 30),
     dataset=DataSource(
         title="Kvasir-SEG",
@@ -161,7 +161,7 @@ _ISIC2017 = BundleSpec(
     task="Skin lesions in dermoscopy images",
     modality="dermoscopic image",
     class_names=("background", "lesion"),
-    recipe=recipes.large_structures([128, 128], epochs=20),
+    recipe=recipes.large_structures([128, 128], epochs=26),
     beeche2022=(0.01, 100),
     dataset=DataSource(
         title="ISIC 2017",
@@ -195,7 +195,7 @@ _HIPPOCAMPUS = BundleSpec(
     label_values=(0, 1, 2),
     spatial_dims=3,
     in_channels=1,
-    recipe=replace(recipes.volumes([32, 48, 32], [1.0, 1.0, 1.0], mirror_axes=(0,)), epochs=12),
+    recipe=recipes.hippocampus(),
     dataset=DataSource(
         title="Medical Segmentation Decathlon, Task 4",
         layout="hippocampus",

@@ -37,6 +37,7 @@ def _beeche2022(spec: BundleSpec) -> Config:
             overlap=0.25,
             fixed=True,
             mirror="@tta",
+            mirror_axes="@mirror_axes",
         ),
         "label_preparation": component(
             ".transforms.PrepareLabeld", classes="$len(@label_values)", nearest=not thin

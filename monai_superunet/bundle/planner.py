@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +61,8 @@ def plan_bundle(cases: Sequence[Case], data: Path) -> tuple[BundleSpec, list[Cas
     recipe, modality, how = (
         _plan_volumes(profiles) if spatial_dims == 3 else _plan_pictures(profiles)
     )
+    if len(values) > 2:  # two of the classes may be a left and a right
+        recipe = replace(recipe, mirror_axes=())
     name = _plain(data.resolve().stem) or "own_data"
     given = decathlon_classes(data)
     names = [_plain(given.get(value, "")) or f"class_{n}" for n, value in enumerate(values)]

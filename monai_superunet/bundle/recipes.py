@@ -71,20 +71,17 @@ def large_structures(
         settings={"working_size": size},
         preparation=_prepare(size="@working_size", window=window),
         patch_size="@working_size",
-        patch={"prob": 0.7, "degrees": 180, "zoom": 1.3, "shift": 0.1},
+        patch={"prob": 0.8, "degrees": 180, "zoom": 1.35, "bend": 0.04, "shift": 0.1},
         intensity=(_colour(contrast=0.15, tint=0.08, mixing=0.04, brightness=0.1),),
-        batch_size=12,
+        batch_size=8,
+        weight_decay=0.15,
         epochs=epochs,
         validation_share=0.1,
     )
 
 
 def volumes(
-    patch_size: list[int],
-    spacing: list[float],
-    *,
-    window: list[float] | None = None,
-    mirror_axes: tuple[int, ...] = (),
+    patch_size: list[int], spacing: list[float], *, window: list[float] | None = None
 ) -> Recipe:
     """Patches of a volume in RAS at a fixed spacing. Mirroring would swap left and right organs."""
     return Recipe(
@@ -97,12 +94,34 @@ def volumes(
             "degrees": 15,
             "zoom": 1.15,
             "shift": 0.06,
-            "mirror_axes": list(mirror_axes),
             "foreground_share": 0.5,
             "padding": "border",
         },
         intensity=(_colour(contrast=0.03 if window else 0.15, tint=0, brightness=0.05),),
+        mirror_axes=(),
         batch_size=2,
         epochs=20,
         validation_share=0.1,
+    )
+
+
+def hippocampus() -> Recipe:
+    """Small crops leave time for a wider network. Both sides of the brain have the same classes."""
+    recipe = volumes([32, 48, 32], [1.0, 1.0, 1.0])
+    return replace(
+        recipe,
+        network=recipe.network | {"width": 32},
+        patch=recipe.patch | {"prob": 0.7, "degrees": 10, "zoom": 1.15, "bend": 0.02},
+        intensity=(
+            *recipe.intensity,
+            component(
+                "RandAdjustContrastd", keys="image", prob=0.3, gamma=[0.7, 1.5], retain_stats=True
+            ),
+            component("RandGaussianNoised", keys="image", prob=0.2, std=0.2),
+        ),
+        mirror_axes=(0,),
+        tta=True,
+        weight_decay=0.2,
+        # Longer schedules fit the training set better, and the validation set no better.
+        epochs=12,
     )

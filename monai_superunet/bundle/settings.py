@@ -60,6 +60,9 @@ def check_values(config: Config) -> None:
             axes = len(value) if isinstance(value, list | tuple) else config["spatial_dims"]
             if not is_valid(value) or axes != config["spatial_dims"]:
                 raise InputError(f"{name} must be {wanted}, got {value!r}.")
+    mirrored, known = config.get("mirror_axes", []), list(range(config["spatial_dims"]))
+    if not isinstance(mirrored, list | tuple) or sum(a in mirrored for a in known) != len(mirrored):
+        raise InputError(f"mirror_axes must be a list of some of {known}, got {mirrored!r}.")
 
 
 def check_for_stray_settings(config: Config, folder: Path) -> None:

@@ -38,8 +38,9 @@ class Recipe:
         network: the arguments of `SuperUNet` that make it lighter than the paper's.
         settings: further top-level settings, which `preparation` may refer to.
         preparation: the config of a module from `transforms.preparation`.
-        patch: the arguments of `RandPatchd`, apart from its size.
+        patch: the arguments of `RandPatchd`, apart from its size and mirroring.
         intensity: the configs of the random transforms that follow it.
+        mirror_axes: the axes that training, and so `tta`, may reverse.
         thin: whether the structures call for patches, rather than whole images.
     """
 
@@ -52,11 +53,18 @@ class Recipe:
     epochs: int
     steps_per_epoch: int = 250
     learning_rate: float = 0.004
+    weight_decay: float = 0.05
+    mirror_axes: tuple[int, ...] = (0, 1)
+    tta: bool = False
     threshold: float = 0.5
     validation_share: float = 0.15
     spacing: list[float] | None = None
     settings: Config = field(default_factory=dict)
     thin: bool = False
+
+    @property
+    def whole_images(self) -> bool:
+        return self.patch_size == "@working_size"
 
 
 @dataclass(frozen=True, kw_only=True)

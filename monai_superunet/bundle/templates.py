@@ -72,17 +72,27 @@ def train_config(spec: BundleSpec) -> Config:
             pretrained="@pretrained",
             resuming="$@run_folder.resumes",
         ),
-        "loss": component(".training.SegmentationLoss", out_channels="@out_channels"),
+        "loss": component(
+            ".training.SegmentationLoss",
+            out_channels="@out_channels",
+            over_batch=not recipe.whole_images,
+        ),
         "optimizer": component(
             ".training.Muon",
             params="$@network.parameters()",
             lr="@learning_rate",
+            weight_decay=recipe.weight_decay,
             pretrained="$wiring.pretrained_parameters(@network, @pretrained)",
         ),
         "read_label": component(".transforms.ReadLabeld", label_values="@label_values"),
         "label_preparation": component(".transforms.PrepareLabeld", classes="$len(@label_values)"),
         "augmentation": [
-            component(".transforms.RandPatchd", size="@patch_size", **recipe.patch),
+            component(
+                ".transforms.RandPatchd",
+                size="@patch_size",
+                mirror_axes="@mirror_axes",
+                **recipe.patch,
+            ),
             *recipe.intensity,
         ],
         "train": _train(),
@@ -164,7 +174,8 @@ def _model(spec: BundleSpec) -> Config:
         **recipe.settings,
         "spacing": recipe.spacing,
         "threshold": recipe.threshold,
-        "tta": False,
+        "tta": recipe.tta,
+        "mirror_axes": list(recipe.mirror_axes),
         "window_size": [1280, 1280] if spec.spatial_dims == 2 else [128, 128, 128],
         "spatial_dims": spec.spatial_dims,
         "in_channels": spec.in_channels,
@@ -176,7 +187,12 @@ def _model(spec: BundleSpec) -> Config:
         "device": "$wiring.pick_device()",
         "preparation": recipe.preparation,
         "preprocessing": preprocessing(),
-        "inferer": component(".inferers.WindowInferer", roi_size="@window_size", mirror="@tta"),
+        "inferer": component(
+            ".inferers.WindowInferer",
+            roi_size="@window_size",
+            mirror="@tta",
+            mirror_axes="@mirror_axes",
+        ),
         "postprocessing": component(
             "Compose", transforms=[component(".transforms.Restored", threshold="@threshold")]
         ),
@@ -201,7 +217,7 @@ def _train() -> Config:
             steps="$@budget.steps",
             device="@device",
         ),
-        "inferer": component("SimpleInferer"),
+        "inferer": component(".training.MixedPrecisionInferer"),
         "handlers": [
             component(".bundle.run_folder.OpenRun", run="@run_folder", network="@network"),
             component(".training.ResumeCheckpoint", **saved),

@@ -18,7 +18,7 @@ from monai_superunet.bundle.spec import Config
 from monai_superunet.data.cases import Case
 from monai_superunet.data.layouts import find_cases
 from monai_superunet.errors import InputError, unknown
-from monai_superunet.networks import NETWORKS, SuperUNet
+from monai_superunet.networks import NETWORKS, are_same_family
 from monai_superunet.processes import decided_once, join_processes
 
 
@@ -31,6 +31,7 @@ class TrainOptions:
     recipe: str | None = None
     resume: bool = False
     overrides: Config = field(default_factory=dict)
+    as_published: bool = False
 
 
 def predict(
@@ -109,6 +110,8 @@ def training_config(root: Path, options: TrainOptions) -> tuple[list[Path], Conf
     network = dict(config["network_def"])
     if options.network not in (None, network.get("name")):
         network = _other_network(str(options.network), network)
+    if options.as_published and "name" in network:
+        network = templates.network_def(network["name"])
     if options.width is not None:
         network["width"] = options.width
     config["network_def"] = network
@@ -121,8 +124,7 @@ def _other_network(name: str, current: Config) -> Config:
     if name not in NETWORKS:
         raise unknown("network", name, NETWORKS)
     # Ablations are compared with Super U-Net at the same widths.
-    family = [NETWORKS.get(member, object) for member in (name, current.get("name", ""))]
-    if all(issubclass(member, SuperUNet) for member in family):
+    if are_same_family(name, current.get("name", "")):
         return current | {"name": name}
     return templates.network_def(name)
 

@@ -114,6 +114,7 @@ def train(
     bundle: shared.TrainingBundle = None,
     network: Annotated[str | None, Option(help="A name from `superunet list`.")] = None,
     width: shared.Width = None,
+    as_published: shared.AsPublished = False,
     recipe: shared.Recipe = None,
     epochs: shared.Epochs = None,
     minutes: shared.Minutes = None,
@@ -139,7 +140,7 @@ def train(
         finetune=finetune,
         pretrained=pretrained,
     )
-    options = workflows.TrainOptions(network, width, recipe, resume, overrides)
+    options = workflows.TrainOptions(network, width, recipe, resume, overrides, as_published)
     workflows.train(data, output, bundle, options, images=images, labels=labels, began=began)
 
 
@@ -154,6 +155,7 @@ def compare(
     ] = None,
     bundle: shared.TrainingBundle = None,
     width: shared.Width = None,
+    as_published: shared.AsPublished = False,
     recipe: shared.Recipe = None,
     epochs: shared.Epochs = None,
     minutes: Annotated[
@@ -183,7 +185,7 @@ def compare(
         folds=folds,
         vary=shared.parse_variation(vary) if vary else None,
         bundle=bundle,
-        options=TrainOptions(None, width, recipe, True, overrides),
+        options=TrainOptions(None, width, recipe, True, overrides, as_published),
         images=images,
         labels=labels,
     )

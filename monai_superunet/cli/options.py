@@ -21,6 +21,9 @@ TrainingBundle = Annotated[
     Option(help="A bundle's name or folder.", show_default="one planned for the data"),
 ]
 Width = Annotated[int | None, Option(min=1, help="Filters in the network's first level.")]
+AsPublished = Annotated[
+    bool, Option("--as-published", help="Super U-Net as in its paper, not the recipe's light one.")
+]
 Recipe = Annotated[str | None, Option(help="default, beeche2022 or huang2023.")]
 Epochs = Annotated[int | None, Option(min=1, help="Fit the schedule into this many epochs.")]
 Minutes = Annotated[float | None, Option(help="Fit the schedule into this many minutes.")]

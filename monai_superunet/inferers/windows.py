@@ -33,7 +33,9 @@ class WindowInferer(SlidingWindowInferer):
         overlap: share of a window that its neighbour covers.
         fixed: always use windows of exactly `roi_size`, as a network trained on small patches
             may need.
-        mirror: average over every mirror image: 4 passes in 2-D and 8 in 3-D.
+        mirror: average over every mirror image along `mirror_axes`; each axis doubles the passes.
+        mirror_axes: the spatial axes that training mirrored. Along any other, the network would
+            swap left and right or front and back. By default a picture's two, and no volume's.
         accelerate: use ONNX Runtime on a CPU and mixed precision on a GPU.
     """
 
@@ -45,6 +47,7 @@ class WindowInferer(SlidingWindowInferer):
         *,
         fixed: bool = False,
         mirror: bool = False,
+        mirror_axes: Sequence[int] | None = None,
         accelerate: bool = True,
     ) -> None:
         super().__init__(roi_size, sw_batch_size, overlap, "gaussian", padding_mode="replicate")
@@ -52,6 +55,8 @@ class WindowInferer(SlidingWindowInferer):
         self.share = overlap
         self.fixed = fixed
         self.mirror = mirror
+        usual = (0, 1) if len(roi_size) == 2 else ()
+        self.mirror_axes = usual if mirror_axes is None else mirror_axes
         self.accelerate = accelerate
 
     def __call__(
@@ -62,7 +67,7 @@ class WindowInferer(SlidingWindowInferer):
         forwards = [
             accelerated(member, inputs) if self.accelerate else member for member in members
         ]
-        axes = range(2, inputs.dim()) if self.mirror else ()
+        axes = [axis + 2 for axis in self.mirror_axes] if self.mirror else []
         mirrors = [list(some) for n in range(len(axes) + 1) for some in combinations(axes, n)]
         passes = (self._mirrored(inputs, forward, some) for forward in forwards for some in mirrors)
         total = next(passes)

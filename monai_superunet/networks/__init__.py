@@ -54,8 +54,16 @@ __all__ = [
     "SegmentationNetwork",
     "SqueezeExcitation",
     "SuperUNet",
+    "are_same_family",
     "create_network",
 ]
+
+
+def are_same_family(name: str, other: str) -> bool:
+    """Whether two networks take the same setting: Super U-Net and its ablations do."""
+    return name == other or all(
+        issubclass(NETWORKS.get(member, object), SuperUNet) for member in (name, other)
+    )
 
 
 def create_network(

@@ -34,6 +34,8 @@ from monai_superunet.storage import lock_folder, write_json
 from monai_superunet.study import design
 from monai_superunet.study.design import Arm, Variation
 from monai_superunet.study.results import TIMING, write_results
+from monai_superunet.study.sources import source_of
+from monai_superunet.training.layout import fastest_layout
 
 Run = tuple[Arm, int]
 
@@ -67,6 +69,7 @@ def run_study(
             "bundle": bundle and root.name,
             "vary": vary,
             "recipe": options.recipe,
+            "as_published": options.as_published or None,
         }
         fixed |= {"width": options.width} | options.overrides | {"device": None}
 
@@ -80,7 +83,7 @@ def run_study(
             lambda: [r for r in runs if not (r[0].folder(output, r[1]) / TIMING).exists()]
         )
         say(f"{len(runs)} runs, of which {len(runs) - len(todo)} are done.")
-        failures = gather(_train_all(own_share(todo), root, splits, output))
+        failures = gather(_train_all(own_share(todo), root, arms, splits, output))
         decided_once(lambda: write_results(output, arms, splits, failures))
     if failures:
         raise listing(f"{len(failures)} of {len(runs)} runs failed; the others are kept:", failures)
@@ -110,9 +113,11 @@ def _config(root: Path, arm: Arm) -> ConfigParser:
     return parser
 
 
-def _train_all(runs: list[Run], root: Path, splits: list[Split], output: Path) -> list[str]:
-    arms = {arm.title: arm for arm, _ in runs}
-    costs = {title: _estimate(root, arm, splits[0]) for title, arm in arms.items()}
+def _train_all(
+    runs: list[Run], root: Path, arms: list[Arm], splits: list[Split], output: Path
+) -> list[str]:
+    waiting = {arm.title: arm for arm, _ in runs}
+    costs = {title: _estimate(root, arm, splits[0]) for title, arm in waiting.items()}
     failures = []
     for index, (arm, fold) in enumerate(runs):
         left = timedelta(seconds=round(sum(costs[later.title] for later, _ in runs[index:])))
@@ -124,7 +129,8 @@ def _train_all(runs: list[Run], root: Path, splits: list[Split], output: Path) -
         began = time.monotonic()
         try:
             with working_alone(), only_progress():
-                _train(root, arm, splits[fold - 1], arm.folder(output, fold))
+                source, options = source_of(arm, fold, arms, output, root)
+                _train(source, options, splits[fold - 1], arm.folder(output, fold))
             costs[arm.title] = time.monotonic() - began
         except Exception as error:  # one network's fault must not cost the others their results
             failures.append(f"{arm.title}, fold {fold}: {explain(error) or repr(error)}")
@@ -132,9 +138,9 @@ def _train_all(runs: list[Run], root: Path, splits: list[Split], output: Path) -
     return failures
 
 
-def _train(root: Path, arm: Arm, split: Split, folder: Path) -> None:
-    workflows.run_training(root, design.fold_cases(split), folder, arm.options)
-    segmenter = Segmenter(folder, device=arm.options.overrides.get("device"))
+def _train(root: Path, options: workflows.TrainOptions, split: Split, folder: Path) -> None:
+    workflows.run_training(root, design.fold_cases(split), folder, options)
+    segmenter = Segmenter(folder, device=options.overrides.get("device"))
     seconds = []
     for case in [split.test[0], *split.test[:3]]:  # the first call warms up
         began = time.perf_counter()
@@ -152,12 +158,13 @@ def _estimate(root: Path, arm: Arm, split: Split) -> float:
         if budget.minutes:
             return 60 * budget.minutes
         device = pick_device(config.get_parsed_content("device"))
-        network = config.get_parsed_content("network_def").to(device)
+        network, inferer = map(config.get_parsed_content, ("network_def", "train::inferer"))
+        network.to(device, memory_format=fastest_layout(network))
         shape = [config.get_parsed_content(key) for key in ("batch_size", "in_channels")]
         batch = torch.randn(*shape, *config.get_parsed_content("patch_size"), device=device)
         for _ in range(3):
             began = time.perf_counter()
-            loss = torch.stack([output.mean() for output in network(batch)]).sum()
+            loss = torch.stack([output.mean() for output in inferer(batch, network)]).sum()
             loss.backward()
             loss.item()
         # The rest of a step, validation and the final scores add about a third.

@@ -4,10 +4,12 @@ from monai_superunet.training.checkpoints import ResumeCheckpoint, SaveCheckpoin
 from monai_superunet.training.losses import SegmentationLoss
 from monai_superunet.training.monitor import Monitor
 from monai_superunet.training.optimizer import Muon
+from monai_superunet.training.precision import MixedPrecisionInferer
 from monai_superunet.training.samples import SampleDataset, sample_loader
 from monai_superunet.training.schedule import Schedule
 
 __all__ = [
+    "MixedPrecisionInferer",
     "Monitor",
     "Muon",
     "ResumeCheckpoint",

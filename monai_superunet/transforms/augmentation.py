@@ -14,17 +14,20 @@ import torch
 from monai.transforms import RandomizableTransform
 from torch.nn import functional
 
+_KNOTS = 4
+
 
 class RandPatchd(RandomizableTransform):
-    """Cuts one randomly placed, mirrored, turned and zoomed patch from `image` and `label`.
+    """Cuts one randomly placed, mirrored, turned, zoomed and bent patch from `image` and `label`.
 
     A patch as large as the image is the whole image, moved by `shift`.
 
     Args:
         size: of the patch.
-        prob: chance of turning and zooming. Otherwise pixels are copied exactly.
+        prob: chance of turning, zooming and bending. Otherwise pixels are copied exactly.
         degrees: the largest turn.
         zoom: the largest factor, either way.
+        bend: the standard deviation of a smooth random displacement, as a share of the patch.
         shift: the largest extra move, as a share of the patch.
         mirror_axes: axes that may be reversed. A picture with both may also be transposed.
         foreground_share: share of patches centred on a labelled pixel.
@@ -38,6 +41,7 @@ class RandPatchd(RandomizableTransform):
         prob: float = 0.5,
         degrees: float = 180,
         zoom: float = 1.2,
+        bend: float = 0.0,
         shift: float = 0.0,
         mirror_axes: Sequence[int] = (0, 1),
         foreground_share: float = 0.0,
@@ -47,6 +51,7 @@ class RandPatchd(RandomizableTransform):
         self.size = np.array(size)
         self.degrees = degrees
         self.zoom = zoom
+        self.bend = bend
         self.shift = shift
         self.mirror_axes = list(mirror_axes)
         self.foreground_share = foreground_share
@@ -57,29 +62,45 @@ class RandPatchd(RandomizableTransform):
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
         image, label = data["image"], data["label"]
         sides = np.array(image.shape[1:])
-        matrix, centre = self._matrix(), self._centre(data, sides)
+        matrix, offsets = self._mirroring(), self.offsets
+        if self.R.rand() < self.prob:
+            matrix = self._turned_and_zoomed(matrix)
+            offsets = self._bent(offsets) if self.bend else offsets
+        centre = self._centre(data, sides)
         # grid_sample wants -1 to 1 across the image, and the axes in reverse.
         scaled = torch.tensor((matrix * 2 / sides)[:, ::-1].copy(), dtype=torch.float32)
         origin = torch.tensor((centre * 2 / sides - 1)[::-1].copy(), dtype=torch.float32)
-        grid = torch.addmm(origin, self.offsets.flatten(0, -2), scaled).view(1, *self.offsets.shape)
+        grid = torch.addmm(origin, offsets.flatten(0, -2), scaled).view(1, *offsets.shape)
         return {
             key: functional.grid_sample(values[None], grid, "bilinear", self.padding, False)[0]
             for key, values in (("image", image), ("label", label))
         }
 
-    def _matrix(self) -> np.ndarray:
+    def _mirroring(self) -> np.ndarray:
         axes = len(self.size)
         matrix = np.eye(axes)
         matrix[self.mirror_axes] *= self.R.choice([-1, 1], (len(self.mirror_axes), 1))
         if axes == len(self.mirror_axes) == 2 and self.R.rand() < 0.5:
             matrix = matrix[::-1]
-        if self.R.rand() >= self.prob:
-            return matrix
-        for plane in combinations(range(axes), 2):
+        return matrix
+
+    def _turned_and_zoomed(self, matrix: np.ndarray) -> np.ndarray:
+        for plane in combinations(range(len(matrix)), 2):
             angle = math.radians(self.R.uniform(-self.degrees, self.degrees))
             cos, sin = math.cos(angle), math.sin(angle)
             matrix[:, plane] = matrix[:, plane] @ [[cos, -sin], [sin, cos]]
         return matrix * self.zoom ** self.R.uniform(-1, 1)
+
+    def _bent(self, offsets: torch.Tensor) -> torch.Tensor:
+        axes = len(self.size)
+        knots = self.R.normal(0, self.bend, (*[_KNOTS] * axes, axes)) * self.size
+        moves = functional.interpolate(
+            offsets.new_tensor(knots).movedim(-1, 0)[None],
+            self.size.tolist(),
+            mode="bilinear" if axes == 2 else "trilinear",
+            align_corners=True,
+        )
+        return offsets + moves[0].movedim(0, -1)
 
     def _centre(self, data: Mapping[str, Any], sides: np.ndarray) -> np.ndarray:
         if len(data["foreground"]) and self.R.rand() < self.foreground_share:

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from monai_superunet import Segmenter
+from monai_superunet.storage import read_json
 from tests.helpers import (
     QUICK,
     case,
@@ -64,6 +65,19 @@ def test_large_structures_of_several_classes(tmp_path):
         assert (mask.mode, np.unique(mask).tolist()) == ("P", [0, 1, 2])
     superunet("evaluate", "out", "data/labels", "-o", "scores.csv")
     assert pd.read_csv("scores.csv")[["dice_1", "dice_2", "auc"]].min().min() > 0.7
+
+
+def test_a_left_and_a_right_class_are_never_mirrored(tmp_path):
+    for seed in range(6):
+        label = np.zeros((64, 64), np.uint8)
+        label[10 + seed : 50, 6:26], label[10 + seed : 50, 38:58] = 1, 2
+        save(tmp_path / f"data/images/{seed}.png", (label > 0) * np.uint8(200))
+        save(tmp_path / f"data/labels/{seed}.png", label)
+    superunet("train", "data", "-o", "run", *QUICK)
+    for workflow in ("train", "inference"):
+        assert read_json(tmp_path / f"run/configs/{workflow}.json")["mirror_axes"] == []
+    masks = [Segmenter("run", tta=tta)("data/images/0.png") for tta in (False, True)]
+    assert np.array_equal(*masks)
 
 
 def test_ct_in_dicom_with_thick_slices(tmp_path):

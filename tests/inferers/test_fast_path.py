@@ -73,6 +73,15 @@ def test_a_large_image_is_covered_with_little_repeated_work(side):
     assert sum(seen) < 1.2 * image.numel()
 
 
+@pytest.mark.parametrize(("axes", "passes"), [(None, 1), ([], 1), ([0], 2)])
+def test_a_volume_is_mirrored_only_as_in_training(axes, passes):
+    volume, seen = torch.arange(6.0).expand(1, 1, 4, 5, 6), []
+    inferer = WindowInferer([8, 8, 8], mirror=True, mirror_axes=axes, accelerate=False)
+    inferer(volume, lambda window: seen.append(window) or window)
+    assert len(seen) == passes
+    assert all(torch.equal(window, volume) for window in seen)
+
+
 def test_mirroring_and_ensembles_average():
     one, other, image = small(), small(), torch.randn(1, 3, 32, 48)
     mirrored = WindowInferer([64, 64], mirror=True)

@@ -42,6 +42,13 @@ def test_a_study_is_written_grows_and_keeps_names_as_text(tmp_path):
     )
 
 
+def test_as_published_compares_the_papers_network_under_the_default_recipe(pairs):
+    study = ("compare", pairs, "-o", "study", "--networks", "super_unet,unet_drf", "--folds", 1)
+    superunet(*study, *QUICK, "--as-published")
+    assert pd.read_csv("study/table.csv")["Parameters (M)"].tolist() == [4.22, 1.41]
+    assert "other as_published" in refused(*study, *QUICK)
+
+
 def test_a_failed_run_costs_the_others_nothing(pairs):
     text = refused(
         "compare",

@@ -15,11 +15,21 @@ def item(*size):
 
 @pytest.mark.parametrize("size", [(40, 23), (12, 30, 9)])
 def test_image_and_label_move_together(size):
-    patch = transforms.RandPatchd([16] * len(size), prob=1, shift=0.2).set_random_state(0)
+    patch = transforms.RandPatchd([16] * len(size), prob=1, shift=0.2, bend=0.05)
+    patch.set_random_state(0)
     for _ in range(10):
         cut = patch(item(*size))
         assert cut["label"].shape == (1, *[16] * len(size))
         assert torch.allclose(cut["image"], cut["label"] * 3, atol=1e-5)
+
+
+def test_bending_moves_pixels_smoothly_by_about_the_share_given():
+    rows = torch.arange(200.0)[None, :, None].expand(1, 200, 200)
+    source = {"image": rows, "label": rows, "foreground": []}
+    bend = transforms.RandPatchd([200, 200], prob=1, degrees=0, zoom=1, bend=0.02, mirror_axes=[])
+    moves = (bend.set_random_state(0)(source)["image"] - rows)[0, 20:-20, 20:-20]
+    assert 1 < moves.std() < 5
+    assert moves.diff(dim=0).abs().max() < 0.5
 
 
 def test_without_turning_a_patch_is_an_exact_crop():

@@ -1,0 +1,21 @@
+import pytest
+import torch
+
+from monai_superunet.networks import NETWORKS, create_network
+from monai_superunet.training import MixedPrecisionInferer, SegmentationLoss
+from monai_superunet.training.layout import fastest_layout
+
+
+@pytest.mark.parametrize("size", [(64, 64), (32, 32, 32)])
+@pytest.mark.parametrize("name", NETWORKS)
+def test_every_network_gets_the_loss_of_full_precision(name, size):
+    torch.manual_seed(0)
+    network = create_network(name, len(size), 1, 1, width=4)
+    network.to(memory_format=fastest_layout(network))
+    image, loss = torch.randn(2, 1, *size), SegmentationLoss(1)
+    label = (image > 0).float()
+    mixed = loss(MixedPrecisionInferer()(image, network), label)
+    mixed.backward()
+    assert mixed.item() == pytest.approx(loss(network(image), label).item(), rel=0.05)
+    gradients = [p.grad for p in network.parameters() if p.grad is not None]
+    assert all(g.dtype == torch.float32 and g.isfinite().all() for g in gradients)
