@@ -31,26 +31,35 @@ _WHOLE = (
 
 
 class _Before(nn.Module):
-    def __init__(self, preparation: nn.Module) -> None:
+    def __init__(self, preparation: nn.Module, mirrors: list[list[int]]) -> None:
         super().__init__()
         self.preparation = preparation
+        self.mirrors = mirrors
 
     def forward(self, image: torch.Tensor) -> tuple[torch.Tensor, ...]:
         image = image.permute(2, 1, 0)[None].float()
-        return *self.preparation(image), size_of(image)
+        prepared, box = self.preparation(image)
+        return _mirrored([prepared] * len(self.mirrors), self.mirrors), box, size_of(image)
 
 
 class _After(nn.Module):
-    def __init__(self, threshold: float) -> None:
+    def __init__(self, threshold: float, mirrors: list[list[int]]) -> None:
         super().__init__()
         self.threshold = threshold
+        self.mirrors = mirrors
 
     def forward(
         self, logits: torch.Tensor, box: torch.Tensor, size: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
+        logits = _mirrored(logits.split(1), self.mirrors).mean(dim=0, keepdim=True)
         chances = restore(logits, box, size)
         probability = chances[0].transpose(1, 2)
         return decide(chances, self.threshold)[0].T, probability.squeeze(0)
+
+
+def _mirrored(images: Sequence[torch.Tensor], mirrors: list[list[int]]) -> torch.Tensor:
+    pairs = zip(images, mirrors, strict=True)
+    return torch.cat([image.flip(axes) if axes else image for image, axes in pairs])
 
 
 def export_bundle(bundle: str | Path, path: Path) -> str:
@@ -84,7 +93,7 @@ def export_bundle(bundle: str | Path, path: Path) -> str:
 
 
 def _is_exportable(segmenter: Segmenter) -> bool:
-    """Whether the bundle is its two torch modules around one pass of a network over 8-bit RGB."""
+    """Whether the bundle is its two torch modules around a network that sees 8-bit RGB whole."""
     before, after = segmenter.preprocessing.transforms, segmenter.postprocessing.transforms
     inferer = segmenter.inferer
     return (
@@ -92,19 +101,19 @@ def _is_exportable(segmenter: Segmenter) -> bool:
         and before[0].spatial_dims == 2
         and not getattr(before[1].preparation, "window", None)
         and isinstance(inferer, WindowInferer)
-        and not inferer.mirror
         and not (inferer.fixed and inferer.largest != getattr(before[1].preparation, "size", None))
     )
 
 
 def _whole_pipeline(network: onnx.ModelProto, segmenter: Segmenter) -> onnx.ModelProto:
-    first = _Before(segmenter.preprocessing.transforms[1].preparation)
+    mirrors = segmenter.inferer.mirrors()
+    first = _Before(segmenter.preprocessing.transforms[1].preparation, mirrors)
     picture = torch.from_numpy(generate_case(np.random.default_rng(0), (90, 110))[0])
     with torch.no_grad():
         prepared, box, size = first(picture)
         logits = segmenter.network(prepared).contiguous()
     before = _exported(first, [picture], [{0: _FREE, 1: _FREE}], ["prepared", "box", "size"])
-    last = _After(segmenter.postprocessing.transforms[0].threshold)
+    last = _After(segmenter.postprocessing.transforms[0].threshold, mirrors)
     shapes = [{2: _FREE, 3: _FREE}, None, None]
     after = _exported(last, [logits, box, size], shapes, ["mask", "probability"])
     network.ir_version = before.ir_version
@@ -158,11 +167,14 @@ def _network_advice(segmenter: Segmenter) -> str:
     tasks = [f"resample to {spacing} mm"] if spacing else []
     tasks += [getattr(steps[1], "preparation", steps[1]).extra_repr()]
     tasks += [f"apply {type(step).__name__}" for step in steps[2:]]
+    mirrored = segmenter.inferer.mirrors()[-1]
+    mirroring = f"Average it over mirror images along dimensions {mirrored}. " if mirrored else ""
     return (
         f"The file holds the network alone. Input `image`: float32 (batch, channels, {axes}). "
         f"Output: `logits`. Before it, {'; '.join(tasks)}, as `preprocessing` in the bundle's "
         f"configs/inference.json does. Run it in windows of at most {segmenter.inferer.roi_size}. "
-        "After it, take the sigmoid of one channel or the softmax of several, and resample back."
+        f"{mirroring}After it, take the sigmoid of one channel or the softmax of several, and "
+        "resample back."
     )
 
 

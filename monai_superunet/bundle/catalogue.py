@@ -1,7 +1,5 @@
 """The specs of the shipped bundles."""
 
-from dataclasses import replace
-
 from monai_superunet.bundle import recipes
 from monai_superunet.bundle.spec import BundleSpec, DataSource
 
@@ -152,7 +150,15 @@ _KVASIR_SEG = BundleSpec(
     ),
     known_failures=(
         "Every training image has a polyp, so it may mark something in an image that has none.",
-        "Flat or very small polyps may be missed, and large ones covered only in part.",
+        "It fails outright, with Dice under 0.5, on 17 of the 200 test images; the median is 0.94. "
+        "It misses flat polyps, and takes stool or a fold for one.",
+    ),
+    notes=(
+        "## A larger network\n\n"
+        "With an ImageNet encoder and mirroring, this reaches test Dice 0.910 in 15 minutes on two "
+        "CPU cores (2,500 steps). Its 15 M parameters are not in the package.\n\n"
+        "```\nsuperunet train Kvasir-SEG -o RUN --bundle kvasir_seg --network super_unet_resnet18 "
+        "\\\n    --pretrained --minutes 15 --set 'working_size=[192,192]' --set tta=true\n```"
     ),
 )
 
@@ -161,7 +167,7 @@ _ISIC2017 = BundleSpec(
     task="Skin lesions in dermoscopy images",
     modality="dermoscopic image",
     class_names=("background", "lesion"),
-    recipe=recipes.large_structures([128, 128], epochs=26),
+    recipe=recipes.dermoscopy(),
     beeche2022=(0.01, 100),
     dataset=DataSource(
         title="ISIC 2017",
@@ -183,7 +189,14 @@ _ISIC2017 = BundleSpec(
     ),
     known_failures=(
         "It outlines a lesion, and says nothing of whether that is malignant.",
-        "Pale lesions, and pale rims around a dark centre, are often left out.",
+        "Dice is under 0.5 on 45 of the 600 test images; the median is 0.91. It leaves out pale "
+        "rims around a dark centre, and is misled by hair, ink marks and faint lesions.",
+    ),
+    notes=(
+        "## Threshold and mirroring\n\n"
+        "The epoch was chosen at a threshold of 0.5, with no mirroring or averaging of weights. "
+        "The threshold of 0.4 and the mirroring were chosen afterwards on the validation set, "
+        "whose Dice they raise to 0.879. Without them the test Dice is 0.827."
     ),
 )
 

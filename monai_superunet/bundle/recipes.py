@@ -46,18 +46,17 @@ def fundus(diameter: int = 704) -> Recipe:
 
 def any_camera_fundus() -> Recipe:
     """Vessels in photographs from cameras and diseases that training has not seen."""
-    blur = {"sigma_x": [0.5, 1.5], "sigma_y": [0.5, 1.5]}
+    blur = {"sigma_x": [0.5, 1.8], "sigma_y": [0.5, 1.8]}
     return replace(
         fundus(896),
         # Cameras' fields run from 30 to 60 degrees, so vessels differ that much in width.
         patch={"prob": 0.9, "degrees": 180, "zoom": 2.0},
-        # The network is less sure on a camera that it has not seen.
-        threshold=0.4,
         intensity=(
             component(".transforms.RandSpotsd", prob=0.3),
+            component(".transforms.RandReflexd", prob=0.4),
+            component("RandGaussianSmoothd", keys="image", prob=0.3, **blur),
+            component(".transforms.RandGraind", prob=0.4),
             _colour(contrast=0.3, tint=0.3, mixing=0.15),
-            component("RandGaussianSmoothd", keys="image", prob=0.25, **blur),
-            component("RandGaussianNoised", keys="image", prob=0.15, std=0.5),
         ),
     )
 
@@ -78,6 +77,11 @@ def large_structures(
         epochs=epochs,
         validation_share=0.1,
     )
+
+
+def dermoscopy() -> Recipe:
+    """Skin lesions. The threshold and mirroring scored best on ISIC 2017's validation set."""
+    return replace(large_structures([128, 128], epochs=26), threshold=0.4, tta=True)
 
 
 def volumes(

@@ -231,6 +231,7 @@ def _train() -> Config:
                 test_cases="$len(@split.test)",
                 began="$wiring.began()",
             ),
+            component(".training.BlendWithBest", **saved, validator="@validate::evaluator"),
             component(".training.SaveCheckpoints", **saved),
             component(
                 ".training.Monitor", folder="$@run_folder.path", validator="@validate::evaluator"

@@ -67,12 +67,16 @@ class WindowInferer(SlidingWindowInferer):
         forwards = [
             accelerated(member, inputs) if self.accelerate else member for member in members
         ]
-        axes = [axis + 2 for axis in self.mirror_axes] if self.mirror else []
-        mirrors = [list(some) for n in range(len(axes) + 1) for some in combinations(axes, n)]
+        mirrors = self.mirrors()
         passes = (self._mirrored(inputs, forward, some) for forward in forwards for some in mirrors)
         total = next(passes)
         count = len(forwards) * len(mirrors)
         return total if count == 1 else sum(passes, total) / count
+
+    def mirrors(self) -> list[list[int]]:
+        """The dimensions of a batch that each pass reverses. The first pass reverses none."""
+        axes = [axis + 2 for axis in self.mirror_axes] if self.mirror else []
+        return [list(some) for n in range(len(axes) + 1) for some in combinations(axes, n)]
 
     def _mirrored(self, inputs: torch.Tensor, forward: Forward, axes: list[int]) -> torch.Tensor:
         if axes:

@@ -1,5 +1,6 @@
 """What a bundle's trainer is made of."""
 
+from monai_superunet.training.blending import BlendWithBest
 from monai_superunet.training.checkpoints import ResumeCheckpoint, SaveCheckpoints
 from monai_superunet.training.losses import SegmentationLoss
 from monai_superunet.training.monitor import Monitor
@@ -9,6 +10,7 @@ from monai_superunet.training.samples import SampleDataset, sample_loader
 from monai_superunet.training.schedule import Schedule
 
 __all__ = [
+    "BlendWithBest",
     "MixedPrecisionInferer",
     "Monitor",
     "Muon",

@@ -1,6 +1,7 @@
 """MONAI transforms, and the torch modules under them."""
 
-from monai_superunet.transforms.augmentation import RandColourd, RandPatchd, RandSpotsd
+from monai_superunet.transforms.appearance import RandColourd, RandGraind, RandReflexd, RandSpotsd
+from monai_superunet.transforms.augmentation import RandPatchd
 from monai_superunet.transforms.enhancement import (
     Bilateral,
     Bilaterald,
@@ -30,7 +31,9 @@ __all__ = [
     "PrepareLabeld",
     "Prepared",
     "RandColourd",
+    "RandGraind",
     "RandPatchd",
+    "RandReflexd",
     "RandSpotsd",
     "ReadImaged",
     "ReadLabeld",

@@ -1,6 +1,6 @@
-"""Random MONAI transforms that cost a fraction of a millisecond a patch.
+"""Cuts random patches, in a fraction of a millisecond each.
 
-They work on plain tensors and resample once. MONAI's own crop, flip and affine transforms track
+It works on plain tensors and resamples once. MONAI's own crop, flip and affine transforms track
 metadata at every step, which on two cores takes a large share of a small network's step.
 """
 
@@ -114,73 +114,3 @@ class RandPatchd(RandomizableTransform):
         start = np.where(spare > 0, np.clip(point - self.size // 2, 0, spare), spare // 2)
         start = start + np.rint(self.R.uniform(-self.shift, self.shift, len(sides)) * self.size)
         return start + self.size / 2
-
-
-class RandColourd(RandomizableTransform):
-    """Changes the contrast, tint and brightness of a standardised `image`.
-
-    Each argument is a standard deviation.
-
-    Args:
-        contrast: of the log gain that all channels share.
-        tint: of each channel's own log gain.
-        mixing: of how much each channel leaks into the others.
-        brightness: of the offset of each channel.
-    """
-
-    def __init__(
-        self, *, contrast: float = 0.15, tint: float = 0.1, mixing: float = 0, brightness: float = 0
-    ) -> None:
-        super().__init__()
-        self.contrast = contrast
-        self.tint = tint
-        self.mixing = mixing
-        self.brightness = brightness
-
-    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        image = data["image"]
-        count = len(image)
-        gains = np.exp(self.R.normal(0, self.contrast) + self.R.normal(0, self.tint, (count, 1)))
-        mix = gains * (np.eye(count) + self.R.normal(0, self.mixing, (count, count)))
-        offsets = self.R.normal(0, self.brightness, (count, 1))
-        changed = torch.addmm(image.new_tensor(offsets), image.new_tensor(mix), image.flatten(1))
-        return {**data, "image": changed.view(image.shape)}
-
-
-class RandSpotsd(RandomizableTransform):
-    """Adds dark and bright blots to a standardised 2-D `image`, like haemorrhages and exudates.
-
-    Args:
-        prob: chance that a patch gets any.
-        count: the most blots in a patch.
-        radius: the largest blot's, in pixels.
-        strength: the largest change in value.
-    """
-
-    def __init__(
-        self, *, prob: float = 0.3, count: int = 8, radius: float = 12, strength: float = 4
-    ) -> None:
-        super().__init__(prob)
-        self.count = count
-        self.radius = radius
-        self.strength = strength
-
-    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        if self.R.rand() >= self.prob:
-            return dict(data)
-        image = data["image"]
-        count = self.R.randint(1, self.count + 1)
-        radii = self.radius ** self.R.uniform(0.2, 1, count)
-        # Neighbours overlap into ragged clusters, as lesions do.
-        middle = self.R.uniform(0, 1, 2) * image.shape[1:]
-        centres = middle + self.R.normal(0, self.radius * self.R.uniform(0.5, 3), (count, 2))
-        bells = [
-            np.exp(-(((np.arange(side)[:, None] - centres[:, axis]) / spread) ** 2))
-            for axis, side in enumerate(image.shape[1:])
-            for spread in [radii * self.R.uniform(0.7, 1.4, count)]
-        ]
-        field = image.new_tensor(bells[0]) @ image.new_tensor(bells[1].T)
-        blots = ((field - 0.25) * self.R.uniform(1.5, 6)).clamp(0, 1)
-        change = self.R.choice([-1, 1]) * self.R.uniform(0.3, 1) * self.strength
-        colour = image.new_tensor(change * self.R.uniform(0.6, 1.2, (len(image), 1, 1)))
-        return {**data, "image": image + colour * blots}

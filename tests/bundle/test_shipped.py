@@ -1,6 +1,7 @@
 import importlib
 import inspect
 import pkgutil
+import shutil
 from pathlib import Path
 
 import onnxruntime
@@ -19,6 +20,7 @@ from monai_superunet import Segmenter
 from monai_superunet.bundle import locate
 from monai_superunet.bundle.build import write_bundle
 from monai_superunet.bundle.catalogue import SPECS
+from monai_superunet.data.layouts import find_cases
 from tests.helpers import refused, retina, save, snapshot, superunet
 
 every_bundle = pytest.mark.parametrize("name", SPECS)
@@ -119,3 +121,18 @@ def test_chase_db1_beats_the_second_observer(real_data):
     text = superunet("evaluate", "out", real_data / "CHASE_DB1")
     assert "over 8 cases" in text
     assert float(text.split("Dice")[1].split()[0]) >= 0.805
+
+
+@pytest.mark.parametrize("name", ["kvasir_seg", "isic2017", "hippocampus"])
+def test_shipped_weights_give_their_cards_score(name, real_data):
+    root, spec = locate.SHIPPED / name, SPECS[name]
+    tested = {case["name"] for case in locate.read_split(root)["test"]}
+    cases = [c for c in find_cases(real_data / spec.dataset.folder, name) if c.name in tested]
+    superunet("predict", *[case.image for case in cases], "-o", "out", "--bundle", name)
+    Path("labels").mkdir()
+    for case in cases:
+        shutil.copy(case.label, "labels")
+    text = superunet("evaluate", "out", "labels")
+    claimed = float(locate.read_record(root)["test_scores"]["Dice"].split()[0])
+    assert f"over {len(tested)} cases" in text
+    assert float(text.split("Dice")[1].split()[0]) == pytest.approx(claimed, abs=0.0015)

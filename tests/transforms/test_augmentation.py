@@ -47,6 +47,24 @@ def test_intensity_changes_leave_the_label_and_the_cached_image_alone(transform)
     assert torch.equal(source["image"], changed["label"] * 3)
 
 
+def test_the_reflex_runs_down_the_middle_of_wide_vessels_alone():
+    label = torch.zeros(1, 60, 60)
+    label[:, 10:23], label[:, 45:47] = 1, 1
+    reflex = transforms.RandReflexd(prob=1).set_random_state(0)
+    across = reflex({"image": torch.zeros(3, 60, 60), "label": label})["image"][1, :, 30]
+    assert across.argmax() == 16
+    assert 0.9 <= across.max() <= 3
+    assert across[30:].abs().max() == 0
+
+
+def test_grain_keeps_each_channels_variance_and_spares_the_green_most():
+    image = torch.randn(3, 96, 96, generator=torch.Generator().manual_seed(0))
+    grain = transforms.RandGraind(prob=1).set_random_state(0)
+    grainy = torch.stack([grain({"image": image})["image"] for _ in range(20)])
+    assert (grainy.std((2, 3)) - 1).abs().max() < 0.1
+    assert (grainy * image).mean((0, 2, 3)).argsort().tolist() == [2, 0, 1]
+
+
 @pytest.mark.parametrize(("pool", "distinct"), [(5, 5), (None, 20)])
 def test_a_pool_fixes_how_many_samples_there_are(pool, distinct):
     dataset = SampleDataset([item(9, 9)] * 2, dict, [transforms.RandColourd()], pool=pool)

@@ -1,0 +1,125 @@
+"""Random changes to how a standardised patch looks. They leave its label alone."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from monai.transforms import RandomizableTransform
+from scipy import ndimage
+from skimage.morphology import skeletonize
+
+
+class RandColourd(RandomizableTransform):
+    """Changes the contrast, tint and brightness of a standardised `image`.
+
+    Each argument is a standard deviation.
+
+    Args:
+        contrast: of the log gain that all channels share.
+        tint: of each channel's own log gain.
+        mixing: of how much each channel leaks into the others.
+        brightness: of the offset of each channel.
+    """
+
+    def __init__(
+        self, *, contrast: float = 0.15, tint: float = 0.1, mixing: float = 0, brightness: float = 0
+    ) -> None:
+        super().__init__()
+        self.contrast = contrast
+        self.tint = tint
+        self.mixing = mixing
+        self.brightness = brightness
+
+    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        image = data["image"]
+        count = len(image)
+        gains = np.exp(self.R.normal(0, self.contrast) + self.R.normal(0, self.tint, (count, 1)))
+        mix = gains * (np.eye(count) + self.R.normal(0, self.mixing, (count, count)))
+        offsets = self.R.normal(0, self.brightness, (count, 1))
+        changed = torch.addmm(image.new_tensor(offsets), image.new_tensor(mix), image.flatten(1))
+        return {**data, "image": changed.view(image.shape)}
+
+
+class RandSpotsd(RandomizableTransform):
+    """Adds dark and bright blots to a standardised 2-D `image`, like haemorrhages and exudates.
+
+    Args:
+        prob: chance that a patch gets any.
+        count: the most blots in a patch.
+        radius: the largest blot's, in pixels.
+        strength: the largest change in value.
+    """
+
+    def __init__(
+        self, *, prob: float = 0.3, count: int = 8, radius: float = 12, strength: float = 4
+    ) -> None:
+        super().__init__(prob)
+        self.count = count
+        self.radius = radius
+        self.strength = strength
+
+    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        if self.R.rand() >= self.prob:
+            return dict(data)
+        image = data["image"]
+        count = self.R.randint(1, self.count + 1)
+        radii = self.radius ** self.R.uniform(0.2, 1, count)
+        # Neighbours overlap into ragged clusters, as lesions do.
+        middle = self.R.uniform(0, 1, 2) * image.shape[1:]
+        centres = middle + self.R.normal(0, self.radius * self.R.uniform(0.5, 3), (count, 2))
+        bells = [
+            np.exp(-(((np.arange(side)[:, None] - centres[:, axis]) / spread) ** 2))
+            for axis, side in enumerate(image.shape[1:])
+            for spread in [radii * self.R.uniform(0.7, 1.4, count)]
+        ]
+        field = image.new_tensor(bells[0]) @ image.new_tensor(bells[1].T)
+        blots = ((field - 0.25) * self.R.uniform(1.5, 6)).clamp(0, 1)
+        change = self.R.choice([-1, 1]) * self.R.uniform(0.3, 1) * self.strength
+        colour = image.new_tensor(change * self.R.uniform(0.6, 1.2, (len(image), 1, 1)))
+        return {**data, "image": image + colour * blots}
+
+
+class RandReflexd(RandomizableTransform):
+    """Draws a bright line down the wide vessels of a 2-D `image`, as young eyes reflect a flash.
+
+    Args:
+        prob: chance that a patch gets it.
+        strength: the largest change in value.
+    """
+
+    def __init__(self, *, prob: float = 0.3, strength: float = 3) -> None:
+        super().__init__(prob)
+        self.strength = strength
+
+    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        if self.R.rand() >= self.prob:
+            return dict(data)
+        image, vessels = data["image"], data["label"][0].numpy() > 0.5
+        spread = self.R.uniform(0.7, 1.8)
+        middle = skeletonize(vessels) & (ndimage.distance_transform_edt(vessels) > 2.5 * spread)
+        line = ndimage.gaussian_filter(middle.astype(float), spread) * spread * np.sqrt(2 * np.pi)
+        change = self.R.uniform(0.3, 1) * self.strength * line
+        return {**data, "image": image + image.new_tensor(change)}
+
+
+class RandGraind(RandomizableTransform):
+    """Replaces a share of each channel of `image` with grain, as in a dim photograph.
+
+    Args:
+        prob: chance that a patch gets it.
+        shares: for each channel, the largest share of its variance that becomes grain.
+    """
+
+    def __init__(self, *, prob: float = 0.5, shares: Sequence[float] = (0.7, 0.4, 1.0)) -> None:
+        super().__init__(prob)
+        self.shares = np.array(shares)
+
+    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        if self.R.rand() >= self.prob:
+            return dict(data)
+        image, size = data["image"], self.R.uniform(0.3, 1.5)
+        grain = ndimage.gaussian_filter(self.R.standard_normal(image.shape), (0, size, size))
+        share = self.R.uniform(0, self.shares)[:, None, None]
+        added = image.new_tensor(grain / grain.std() * np.sqrt(share))
+        return {**data, "image": image * image.new_tensor(np.sqrt(1 - share)) + added}
