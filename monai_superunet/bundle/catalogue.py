@@ -89,10 +89,19 @@ _FUNDUS_VESSELS = BundleSpec(
             "of Biomedical Imaging (2013).",
         ),
     ),
+    notes=(
+        "## On another camera\n\n"
+        "These weights have been scored only on a camera that they were trained on. As an estimate "
+        "for others, the same recipe was trained on one dataset, with `--epochs 6 --set "
+        "test_share=0`, and scored on the other:\n\n"
+        "| Trained on | Scored on | Dice |\n|---|---|---|\n"
+        "| HRF, 15 images | CHASE_DB1, all 28 images | 0.768 |\n"
+        "| HRF, 15 images | CHASE_DB1, children 11 to 14 | 0.761 |\n"
+        "| CHASE_DB1, children 1 to 10 | HRF, 15 images | 0.751 |\n\n"
+        "The recipe was developed on HRF and children 1 to 10, so the first and last rows lean "
+        "optimistic."
+    ),
     known_failures=(
-        "It has not been scored on a camera that it was not trained on. Its threshold, 0.4, comes "
-        "from training on one dataset and scoring on the other, and draws CHASE_DB1's vessels too "
-        "wide.",
         "It assumes a field of about 30 to 60 degrees. Ultra-wide photographs and close crops "
         "come out at the wrong scale.",
         "Long, narrow haemorrhages and the optic disc's rim may be taken for vessels.",
@@ -231,6 +240,8 @@ _HIPPOCAMPUS = BundleSpec(
     known_failures=(
         "It needs a crop of about 35×50×35 mm around one hippocampus. On a whole head it marks "
         "much else.",
+        "Its worst test volume scores 0.79. The posterior part scores 0.873, and the anterior "
+        "0.893.",
     ),
 )
 
