@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -39,7 +40,13 @@ def join_processes() -> None:
             torch.cuda.set_device(pick_device())
         # Processes wait for each other over whole folders of images.
         distributed.init_process_group(timeout=timedelta(hours=24))
-        atexit.register(distributed.destroy_process_group)
+        atexit.register(_leave)
+
+
+def _leave() -> None:
+    distributed.destroy_process_group()
+    # Gloo's threads outlive the group. One that frees a tensor while Python exits aborts the job.
+    time.sleep(0.5)
 
 
 @contextmanager

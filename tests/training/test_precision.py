@@ -19,3 +19,14 @@ def test_every_network_gets_the_loss_of_full_precision(name, size):
     assert mixed.item() == pytest.approx(loss(network(image), label).item(), rel=0.05)
     gradients = [p.grad for p in network.parameters() if p.grad is not None]
     assert all(g.dtype == torch.float32 and g.isfinite().all() for g in gradients)
+
+
+@pytest.mark.parametrize("side", [2, 8])
+def test_gradients_are_right_even_where_a_kernel_outgrows_its_input(side):
+    torch.manual_seed(0)
+    conv, image = torch.nn.Conv3d(32, 8, 3, padding=1), torch.randn(2, 32, side, side, side)
+    inferer = MixedPrecisionInferer()
+    mixed, full = inferer(image, conv), conv(image)
+    assert (mixed.dtype == torch.bfloat16) == (inferer.native and side == 8)
+    ours, right = (torch.autograd.grad(y.square().sum(), conv.weight)[0] for y in (mixed, full))
+    assert (ours - right).norm() < 0.03 * right.norm()
