@@ -12,7 +12,6 @@ from monai.config import KeysCollection, NdarrayOrTensor
 from monai.transforms import MapTransform, Transform
 from monai.utils import convert_to_dst_type, convert_to_numpy
 from skimage.exposure import equalize_adapthist
-from skimage.restoration import denoise_bilateral
 
 from monai_superunet.transforms.preparation import match_channels
 
@@ -26,18 +25,26 @@ class Grey(Transform):
 
 
 class Bilateral(Transform):
-    """Smooths noise and keeps edges, channel by channel."""
+    """Smooths noise and keeps edges, over 5×5 pixels, channel by channel.
+
+    scikit-image 0.26's `denoise_bilateral` has its kernel off centre, and so moves the picture.
+    """
 
     def __init__(self, *, sigma_colour: float = 0.05, sigma_space: float = 1.0) -> None:
         self.sigma_colour = sigma_colour
         self.sigma_space = sigma_space
 
     def __call__(self, image: NdarrayOrTensor) -> NdarrayOrTensor:
-        smooth = [
-            denoise_bilateral(channel, 5, self.sigma_colour, self.sigma_space, mode="edge")
-            for channel in np.ascontiguousarray(convert_to_numpy(image))
-        ]
-        return convert_to_dst_type(np.stack(smooth).reshape(image.shape), image)[0]
+        values = convert_to_numpy(image, np.float32)
+        padded = np.pad(values, [(0, 0), (2, 2), (2, 2)], "edge")
+        total, weights = np.zeros_like(values), np.zeros_like(values)
+        for x, y in np.ndindex(5, 5):
+            other = padded[:, x : x + values.shape[1], y : y + values.shape[2]]
+            distance = ((x - 2) ** 2 + (y - 2) ** 2) / self.sigma_space**2
+            weight = np.exp(-0.5 * (distance + ((other - values) / self.sigma_colour) ** 2))
+            total += weight * other
+            weights += weight
+        return convert_to_dst_type(total / weights, image)[0]
 
 
 class Clahe(Transform):

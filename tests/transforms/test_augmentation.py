@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from monai.data import MetaTensor
+from scipy.ndimage import gaussian_filter
 
 from monai_superunet import transforms
 from monai_superunet.training import SampleDataset
@@ -90,3 +91,11 @@ def test_enhancement_in_array_and_dictionary_forms(kind):
         assert np.array_equal(
             getattr(transforms, name)("image")({"image": given})["image"], expected
         )
+
+
+def test_the_bilateral_filter_is_a_centred_gaussian_that_stops_at_edges():
+    image = np.zeros((1, 15, 15), np.float32)
+    image[0, 4, 4], image[0, 10:] = 0.001, 1
+    smooth = transforms.Bilateral()(image)[0]
+    assert np.allclose(smooth[:10], gaussian_filter(image[0, :10], 1, radius=2), atol=1e-6)
+    assert np.allclose(smooth[10:], 1)
