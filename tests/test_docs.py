@@ -49,10 +49,12 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("scores", sorted(ROOT.glob("docs/studies/*/scores.csv")), ids=lambda p: p.parent.name)
+@pytest.mark.parametrize(
+    "scores", sorted(ROOT.glob("docs/studies/*/scores.csv")), ids=lambda p: p.parent.name
+)
 def test_the_papers_page_gives_the_committed_scores(scores):
     page = (ROOT / "docs" / "papers.md").read_text()
     table = page.split(f"studies/{scores.parent.name}/")[0].split("```")[-1]
-    cases = pd.read_csv(scores)
+    cases = pd.read_csv(scores, dtype={"variant": str})
     for name, dice in cases.groupby(cases["variant"].fillna(cases["network"]))["dice"]:
         assert re.search(rf"`{name}`†? \| {dice.mean():.3f} ± {dice.std():.3f} ", table)

@@ -32,7 +32,7 @@ class MixedPrecisionInferer(Inferer):
 
 def _kernels_fit(network: nn.Module, image: torch.Tensor) -> bool:
     """In bfloat16, torch 2.13 gives a wrong gradient for a kernel that is larger than its input."""
-    fits = []
+    fits: list[bool] = []
 
     def measure(conv: Any, given: tuple[torch.Tensor, ...]) -> None:
         fits.extend(side >= k for side, k in zip(given[0].shape[2:], conv.kernel_size, strict=True))
