@@ -45,7 +45,7 @@ def join_processes() -> None:
 
 def _leave() -> None:
     distributed.destroy_process_group()
-    # Gloo's threads outlive the group. One that frees a tensor while Python exits aborts the job.
+    # Gloo's threads outlive the group. One still at work when Python exits may abort the job.
     time.sleep(0.5)
 
 

@@ -93,7 +93,7 @@ _FUNDUS_VESSELS = BundleSpec(
         "## On another camera\n\n"
         "These weights have been scored only on a camera that they were trained on. As an estimate "
         "for others, the same recipe was trained on one dataset, with `--epochs 6 --set "
-        "test_share=0`, and scored on the other:\n\n"
+        "test_share=0` in two processes, and scored on the other:\n\n"
         "| Trained on | Scored on | Dice |\n|---|---|---|\n"
         "| HRF, 15 images | CHASE_DB1, all 28 images | 0.768 |\n"
         "| HRF, 15 images | CHASE_DB1, children 11 to 14 | 0.761 |\n"
@@ -165,7 +165,8 @@ _KVASIR_SEG = BundleSpec(
     notes=(
         "## A larger network\n\n"
         "With an ImageNet encoder and mirroring, this reaches test Dice 0.910 in 15 minutes on two "
-        "CPU cores (2,500 steps). Its 15 M parameters are not in the package.\n\n"
+        "cores of an AMD EPYC with bfloat16. That is about 2,500 steps; a slower CPU needs more "
+        "minutes for them. Its 15 M parameters are not in the package.\n\n"
         "```\nsuperunet train Kvasir-SEG -o RUN --bundle kvasir_seg --network super_unet_resnet18 "
         "\\\n    --pretrained --minutes 15 --set 'working_size=[192,192]' --set tta=true\n```"
     ),
