@@ -65,10 +65,20 @@ def expected(vessels):
     return mask
 
 
-@pytest.mark.parametrize("name", [*LOSSLESS, *LOSSY])
-def test_every_format_gives_the_same_mask(name, vessels, expected, tmp_path):
-    (LOSSLESS | LOSSY)[name](tmp_path / name, retina())
-    assert overlap(vessels(name), expected) >= (0.995 if name in LOSSLESS else 0.9)
+@pytest.mark.parametrize("name", LOSSLESS)
+def test_every_lossless_format_gives_the_same_mask(name, vessels, expected, tmp_path):
+    LOSSLESS[name](tmp_path / name, retina())
+    assert overlap(vessels(name), expected) >= 0.995
+
+
+@pytest.mark.parametrize("name", LOSSY)
+def test_a_lossy_format_gives_the_mask_of_the_colours_that_it_kept(name, vessels, tmp_path):
+    # A palette of 256 colours erases faint vessels, so the original's mask is not the reference.
+    LOSSY[name](tmp_path / name, retina())
+    with Image.open(name) as picture:
+        kept = np.array(picture.convert("RGB"))
+    assert np.abs(kept.astype(int) - retina()).mean() < 3
+    assert np.array_equal(vessels(name), vessels(kept))
 
 
 def test_grey_gives_the_same_mask_as_rgb_or_in_16_bits(vessels, tmp_path):
