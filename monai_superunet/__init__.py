@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from monai_superunet.networks import SuperUNet
-    from monai_superunet.segmenter import Segmenter
+    from monai_superunet.workflows.segmenter import Segmenter
 
 __version__ = "0.1.0"
 __all__ = ["Segmenter", "SuperUNet", "__version__"]
@@ -14,7 +14,7 @@ __all__ = ["Segmenter", "SuperUNet", "__version__"]
 # ONNX Runtime's official builds report usage unless this is set before they start.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-_HOMES = {"Segmenter": "segmenter", "SuperUNet": "networks"}
+_HOMES = {"Segmenter": "workflows.segmenter", "SuperUNet": "networks"}
 
 
 def __getattr__(name: str) -> Any:

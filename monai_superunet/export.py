@@ -18,10 +18,10 @@ from monai_superunet.inferers import WindowInferer
 from monai_superunet.inferers.runtime import network_model, open_session
 from monai_superunet.metrics import dice
 from monai_superunet.networks import SegmentationNetwork
-from monai_superunet.segmenter import Segmenter
-from monai_superunet.storage import write_bytes
 from monai_superunet.transforms import Prepared, ReadImaged, Restored
 from monai_superunet.transforms.preparation import decide, restore, size_of
+from monai_superunet.utils.storage import write_bytes
+from monai_superunet.workflows.segmenter import Segmenter
 
 _FREE = torch.export.Dim.DYNAMIC
 _WHOLE = (

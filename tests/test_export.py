@@ -5,8 +5,8 @@ import onnxruntime
 import pytest
 
 from monai_superunet import Segmenter
+from monai_superunet.authoring.catalogue import SPECS
 from monai_superunet.bundle import locate
-from monai_superunet.bundle.catalogue import SPECS
 from tests.helpers import QUICK, case, overlap, refused, retina, superunet
 
 TRAINED = [name for name in SPECS if (locate.SHIPPED / name / locate.WEIGHTS).exists()]

@@ -8,7 +8,7 @@ import pytest
 
 from monai_superunet import Segmenter
 from monai_superunet.bundle.locate import read_record
-from monai_superunet.storage import read_json
+from monai_superunet.utils.storage import read_json
 from tests.helpers import overlap, pixels_of, superunet
 
 RUN = Path("study/runs/super_unet/fold-1")

@@ -5,7 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader
 
 from monai_superunet.bundle import locate
-from monai_superunet.storage import read_json, write_text
+from monai_superunet.utils.storage import read_json, write_text
 
 _TEXTS = Environment(
     loader=PackageLoader(__package__, "texts"),

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from monai_superunet.errors import InputError, unknown
-from monai_superunet.storage import read_json
+from monai_superunet.utils.storage import read_json
 
 FORMAT_VERSION = 1
 DEFAULT_BUNDLE = "fundus_vessels"

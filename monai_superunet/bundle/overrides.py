@@ -4,9 +4,9 @@ from pathlib import Path
 
 from monai.bundle import ConfigParser
 
-from monai_superunet.bundle.spec import Config
+from monai_superunet.authoring.spec import Config
 from monai_superunet.data.cases import Case, Part
-from monai_superunet.data.files import stem
+from monai_superunet.io.files import stem
 
 _SECTIONS: dict[str, Part] = {"train": "train", "validate": "validation"}
 

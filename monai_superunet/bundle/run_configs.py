@@ -6,8 +6,8 @@ from pathlib import Path
 
 from monai.bundle import ConfigParser
 
+from monai_superunet.authoring.spec import Config
 from monai_superunet.bundle import locate
-from monai_superunet.bundle.spec import Config
 
 # These belong to one call, not to the recipe, so a run's config keeps the bundle's own values.
 _PER_CALL = ("dataset_dir", "output_dir", "bundle_root", "device", "resume", "update_bundle")

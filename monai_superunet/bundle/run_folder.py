@@ -12,18 +12,19 @@ from ignite.engine import Engine, Events
 from monai.engines import Evaluator
 from torch import nn
 
+from monai_superunet.authoring.spec import Config
 from monai_superunet.bundle import locate, run_configs
 from monai_superunet.bundle.caller import running_workflow
 from monai_superunet.bundle.cards import write_card
-from monai_superunet.bundle.spec import Config
 from monai_superunet.bundle.splits import sample_notice
 from monai_superunet.bundle.wiring import Folder, as_root
-from monai_superunet.console import say
 from monai_superunet.data.cases import PARTS, Split
 from monai_superunet.errors import InputError
 from monai_superunet.metrics import summarise
-from monai_superunet.processes import decided_once, process_count, rank
-from monai_superunet.storage import (
+from monai_superunet.training.state import course_of
+from monai_superunet.utils.console import say
+from monai_superunet.utils.processes import decided_once, process_count, rank
+from monai_superunet.utils.storage import (
     is_free,
     lock_folder,
     read_json,
@@ -32,8 +33,7 @@ from monai_superunet.storage import (
     write_json,
     write_text,
 )
-from monai_superunet.training.state import course_of
-from monai_superunet.weights import load_weights
+from monai_superunet.utils.weights import load_weights
 
 _COPIED = (
     *("LICENSE", "docs/data_license.txt", "configs/logging.conf"),

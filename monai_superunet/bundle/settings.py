@@ -10,7 +10,7 @@ from typing import Any
 
 from monai.bundle import ConfigParser
 
-from monai_superunet.bundle.spec import Config
+from monai_superunet.authoring.spec import Config
 from monai_superunet.errors import InputError, unknown
 
 # What MONAI's tracking adds to a config.

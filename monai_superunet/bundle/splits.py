@@ -9,12 +9,13 @@ from pathlib import Path
 
 from monai_superunet.bundle import locate
 from monai_superunet.bundle.wiring import Folder, as_root
-from monai_superunet.console import say
 from monai_superunet.data.cases import Case, Split, split_cases
 from monai_superunet.data.checks import check_cases
 from monai_superunet.data.layouts import find_cases
 from monai_superunet.data.sample import write_sample
+from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError
+from monai_superunet.utils.console import say
 
 
 def training_split(
@@ -38,7 +39,9 @@ def training_split(
     else:
         cases = find_cases(dataset_dir, layout)  # type: ignore[arg-type]
     if not all(case.fingerprint for case in cases):
-        cases = check_cases(cases, spatial_dims, label_values)
+        cases = check_cases(
+            cases, spatial_dims, LabelScheme.from_values(list(map(str, label_values)), label_values)
+        )
     if len(cases) == 1 and cases[0].part == "train":  # the first label in MONAI Label
         say("There is one labelled image, so validation is on the image that is trained on.")
         return Split(cases, cases)
@@ -61,7 +64,11 @@ def evaluation_split(
         raise InputError("Give the images and labels to score with --dataset_dir.")
     cases = find_cases(root / "sample" if dataset_dir is None else dataset_dir, layout)
     marked = [case for case in cases if case.part == "test"]
-    cases = check_cases(marked or cases, spatial_dims, label_values)
+    cases = check_cases(
+        marked or cases,
+        spatial_dims,
+        LabelScheme.from_values(list(map(str, label_values)), label_values),
+    )
     held_out = {case["fingerprint"] for case in locate.read_split(root).get("test", [])}
     seen = {case["fingerprint"] for case in locate.seen_cases(root)}
     if not marked and any(case.fingerprint in held_out for case in cases):

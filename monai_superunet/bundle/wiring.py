@@ -18,16 +18,17 @@ from torch.nn.parallel import DistributedDataParallel
 from monai_superunet.bundle import locate, settings
 from monai_superunet.bundle.caller import called_by_monai_label, running_workflow
 from monai_superunet.bundle.overrides import adopt_overrides
-from monai_superunet.console import say
 from monai_superunet.data.cases import Split
-from monai_superunet.data.files import JOURNAL_NAME
+from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError, hide_tracebacks
 from monai_superunet.inferers import NetworkEnsemble
+from monai_superunet.io.files import JOURNAL_NAME
 from monai_superunet.networks.pretrained import load_imagenet, pretrained_encoder
-from monai_superunet.processes import decided_once, join_processes, pick_device, process_count
-from monai_superunet.storage import is_free, timestamped
 from monai_superunet.training.layout import fastest_layout
-from monai_superunet.weights import load_weights
+from monai_superunet.utils.console import say
+from monai_superunet.utils.processes import decided_once, join_processes, pick_device, process_count
+from monai_superunet.utils.storage import is_free, timestamped
+from monai_superunet.utils.weights import load_weights
 
 __all__ = ["called_by_monai_label", "pick_device"]
 
@@ -145,6 +146,10 @@ def is_gpu(device: Any) -> bool:
 def class_names(bundle_root: Folder) -> list[str]:
     outputs = locate.read_metadata(as_root(bundle_root))["network_data_format"]["outputs"]
     return list(outputs["pred"]["channel_def"].values())
+
+
+def scheme(bundle_root: Folder, values: Sequence[int]) -> LabelScheme:
+    return LabelScheme.from_values(class_names(bundle_root), values)
 
 
 def seen_fingerprints(*bundles: Folder) -> set[str]:

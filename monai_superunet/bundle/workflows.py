@@ -9,17 +9,18 @@ from typing import Any
 
 from monai.bundle import ConfigParser, ConfigWorkflow
 
-from monai_superunet.bundle import locate, settings, templates
-from monai_superunet.bundle.build import write_bundle
-from monai_superunet.bundle.paper_recipes import RECIPES
-from monai_superunet.bundle.planner import plan_bundle
+from monai_superunet.authoring import templates
+from monai_superunet.authoring.build import write_bundle
+from monai_superunet.authoring.paper_recipes import RECIPES
+from monai_superunet.authoring.planner import plan_bundle
+from monai_superunet.authoring.spec import Config
+from monai_superunet.bundle import locate, settings
 from monai_superunet.bundle.run_folder import check_output
-from monai_superunet.bundle.spec import Config
 from monai_superunet.data.cases import Case
 from monai_superunet.data.layouts import find_cases
 from monai_superunet.errors import InputError, unknown
 from monai_superunet.networks import NETWORKS, are_same_family
-from monai_superunet.processes import decided_once, join_processes
+from monai_superunet.utils.processes import decided_once, join_processes
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from typer import Argument, Option
 from monai_superunet import __version__
 from monai_superunet.bundle import locate
 from monai_superunet.cli import options as shared
+from monai_superunet.cli.evaluate import evaluate
+from monai_superunet.cli.predict import demo, predict
 from monai_superunet.errors import explain
 
 app = typer.Typer(
@@ -48,19 +50,8 @@ def _about(
     """Segment medical images, train on your own, and compare networks. For research only."""
 
 
-@app.command()
-def demo(
-    output: Annotated[Path, Option("--output", "-o", help="Where the results go.")] = Path("demo"),
-) -> None:
-    """Segment the vessels in a sample photograph. Needs no data and no network."""
-    from importlib.resources import files
-
-    from monai_superunet.bundle import workflows
-
-    photograph = Path(str(files("skimage.data") / "retina.jpg"))
-    workflows.predict([photograph], output, [locate.DEFAULT_BUNDLE], {})
-    typer.echo(f"Open the overlay: {output / 'overlays' / 'retina.jpg'}")
-    typer.echo("Next: superunet predict YOUR_IMAGES -o predictions")
+for command in (demo, predict, evaluate):
+    app.command()(command)
 
 
 @app.command("list")
@@ -70,38 +61,6 @@ def list_all() -> None:
 
     show_bundles()
     show_networks()
-
-
-@app.command()
-def predict(
-    inputs: Annotated[list[Path], Argument(help="Pictures, volumes or folders of them.")],
-    output: Annotated[Path, Option("--output", "-o", help="Where the masks go.")],
-    bundle: Annotated[
-        list[str] | None,
-        Option(
-            help="A bundle's name or folder. Repeat it for an ensemble.",
-            show_default=locate.DEFAULT_BUNDLE,
-        ),
-    ] = None,
-    device: shared.Device = None,
-    threshold: Annotated[float | None, Option(help="Foreground from this probability.")] = None,
-    probabilities: Annotated[bool, Option("--probabilities", help="Write those too.")] = False,
-    tta: Annotated[bool, Option("--tta", help="Average over mirror images; slower.")] = False,
-    resume: shared.Resume = False,
-    settings: shared.Overrides = None,
-) -> None:
-    """Write a mask and an overlay for each image, and a summary of all."""
-    from monai_superunet.bundle import workflows
-
-    overrides = shared.overrides(
-        settings,
-        device=device,
-        threshold=threshold,
-        probabilities=probabilities,
-        tta=tta,
-        resume=resume,
-    )
-    workflows.predict(inputs, output, bundle or [locate.DEFAULT_BUNDLE], overrides)
 
 
 @app.command()
@@ -218,20 +177,3 @@ def label(
     from monai_superunet.label.server import serve
 
     serve(studies, bundle, host, port, allow_origin or [])
-
-
-@app.command()
-def evaluate(
-    predictions: Annotated[str, Argument(help="A folder of masks, a file or a pattern.")],
-    labels: Annotated[str, Argument(help="The reference labels, likewise.")],
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="A folder for scores.csv, or a .csv file.")
-    ] = None,
-    fov: Annotated[str | None, Option(help="Field-of-view masks to score inside.")] = None,
-) -> None:
-    """Score saved masks against labels. AUC needs `predict --probabilities`."""
-    from monai_superunet.prediction.saved import score_saved
-    from monai_superunet.prediction.scoring import report_scores
-
-    table = output if output is None or output.suffix == ".csv" else output / "scores.csv"
-    report_scores(score_saved(predictions, labels, fov), table, field_of_view=bool(fov))

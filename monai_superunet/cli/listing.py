@@ -6,7 +6,7 @@ import pandas as pd
 
 from monai_superunet.bundle import locate
 from monai_superunet.networks import NETWORKS
-from monai_superunet.tables import show_table
+from monai_superunet.utils.tables import show_table
 
 
 def show_bundles() -> None:

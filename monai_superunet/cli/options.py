@@ -34,6 +34,21 @@ Pretrained = Annotated[
 ]
 Images = Annotated[str | None, Option(help="The images' folder or pattern, if unclear.")]
 Labels = Annotated[str | None, Option(help="The labels' folder or pattern, if unclear.")]
+Subject = Annotated[
+    str | None,
+    Option(metavar="REGEX", help="Searched for in a case's path; its first group is the subject."),
+]
+Classes = Annotated[
+    str | None,
+    Option(
+        metavar="NAME=VALUE,...",
+        help="What stands for each class in the labels: a number, a colour such as #ff0000, or any.",
+    ),
+]
+Background = Annotated[str | None, Option(metavar="VALUE", help="The labels' background.")]
+Ignore = Annotated[
+    str | None, Option(metavar="VALUE", help="Marks pixels that count in neither loss nor scores.")
+]
 
 
 def overrides(pairs: list[str] | None, **given: Any) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import pandas as pd
 from monai_superunet.data import naming
 from monai_superunet.data.cases import Case, Part
 from monai_superunet.errors import InputError, listing
-from monai_superunet.storage import read_json
+from monai_superunet.utils.storage import read_json
 
 _COLUMNS = {
     "image": "image",

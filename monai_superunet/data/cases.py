@@ -19,6 +19,8 @@ class Case:
     Attributes:
         part: the part that the dataset itself puts the case in, if any.
         fingerprint: of the image's pixels, once the case has been checked.
+        label_fingerprint: likewise, of the label's class numbers.
+        layout: the known dataset that the case belongs to, as `layouts.LAYOUTS` names it.
     """
 
     name: str
@@ -27,6 +29,8 @@ class Case:
     subject: str
     part: Part | None = None
     fingerprint: str = ""
+    label_fingerprint: str = ""
+    layout: str | None = None
 
     def as_item(self) -> dict[str, Any]:
         """The dictionary that MONAI's transforms take."""
@@ -94,6 +98,18 @@ def split_cases(
     if not pool:
         raise InputError("Every image is in the validation or test part; none is left to train on.")
     return Split(pool, given["validation"], given["test"], left_out=notes)
+
+
+def restore_split(cases: Sequence[Case], record: dict[str, list[dict[str, str]]]) -> Split:
+    """The split that `Split.record` stored, of the same checked `cases`.
+
+    Raises:
+        InputError: saying what differs, if the images or labels are not those of the record.
+    """
+    split = split_cases(cases)
+    if any(record.get(part) != split.record()[part] for part in PARTS):
+        raise InputError("other data")
+    return split
 
 
 def hold_out(cases: Sequence[Case], share: float) -> tuple[list[Case], list[Case]]:

@@ -1,5 +1,6 @@
 """Reads every case before any training, and reports all the problems at once."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -7,13 +8,11 @@ from typing import TypeVar
 
 import torch
 
-from monai_superunet.console import progress_bar
 from monai_superunet.data.cases import Case
-from monai_superunet.data.labels import (
-    read_label,
-)
-from monai_superunet.data.reader import read_image
+from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError, listing
+from monai_superunet.io.reader import read_image
+from monai_superunet.utils.console import progress_bar
 
 T = TypeVar("T")
 
@@ -34,15 +33,14 @@ def for_each_case(cases: Sequence[Case], inspect: Callable[[Case], T], task: str
     return [result for result in results if not isinstance(result, InputError)]
 
 
-def check_cases(
-    cases: Sequence[Case], spatial_dims: int, label_values: Sequence[int]
-) -> list[Case]:
+def check_cases(cases: Sequence[Case], spatial_dims: int, scheme: LabelScheme) -> list[Case]:
     """`cases` with their fingerprints, once every image and label has been read."""
 
     def check(case: Case) -> Case:
         image = read_image(case.image, spatial_dims)
         if case.label is not None:
-            read_label(case.label, label_values, image)
+            digest = hashlib.sha256(scheme.read(case.label, image).tobytes())
+            case = replace(case, label_fingerprint=digest.hexdigest()[:16])
         return replace(case, fingerprint=image.fingerprint())
 
     return for_each_case(cases, check, "Checking the data")

@@ -9,9 +9,9 @@ import numpy as np
 from monai_superunet.data.cases import Case
 from monai_superunet.data.checks import for_each_case
 from monai_superunet.data.labels import distinct, label_codes, listed, to_classes
-from monai_superunet.data.reader import read_scan
-from monai_superunet.data.scan import Scan
 from monai_superunet.errors import InputError
+from monai_superunet.io.reader import read_scan
+from monai_superunet.io.scan import Scan
 
 _CLASS_NUMBERS_BELOW = 32
 _WHITES = (253, 254, 255, 65535)

@@ -7,9 +7,9 @@ import numpy as np
 from nibabel import affines, orientations
 from scipy import ndimage
 
-from monai_superunet.data.reader import read_scan
-from monai_superunet.data.scan import Scan, describe_size
 from monai_superunet.errors import InputError
+from monai_superunet.io.reader import read_scan
+from monai_superunet.io.scan import Scan, describe_size
 
 LUMA = (0.299, 0.587, 0.114)
 _COLOUR_FLAG = 1 << 24

@@ -1,17 +1,17 @@
 """Finds a dataset's cases: in its official layout, in a list, or by pairing its files."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from monai_superunet.data.case_lists import is_case_list, read_csv_cases, read_decathlon
 from monai_superunet.data.cases import Case, Part
-from monai_superunet.data.files import existing_folder, find_scans, stem
 from monai_superunet.data.naming import named_part
 from monai_superunet.data.pairing import pair_folder
 from monai_superunet.errors import InputError, listing, unknown
-from monai_superunet.storage import read_json
+from monai_superunet.io.files import existing_folder, find_scans, stem
+from monai_superunet.utils.storage import read_json
 
 Files = list[Path]
 
@@ -21,7 +21,8 @@ def find_cases(
     layout: str | None = None,
     *,
     images: str | None = None,
-    labels: str | None = None,
+    labels: str | Sequence[str] | None = None,
+    subject: str | None = None,
 ) -> list[Case]:
     """The cases in a folder or CSV file. Data that is not in `layout` is paired like any folder."""
     if layout is not None and layout not in LAYOUTS:
@@ -31,7 +32,7 @@ def find_cases(
         return read_decathlon(path) if path.suffix == ".json" else read_csv_cases(path)
     folder = existing_folder(source)
     if images or labels:
-        return pair_folder(folder, images, labels)
+        return pair_folder(folder, images, labels if isinstance(labels, str | None) else labels[0])
     if layout and (cases := list(LAYOUTS[layout](find_scans(folder)))):
         unlabelled = [case for case in cases if case.label is None and case.part != "test"]
         if unlabelled:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from monai_superunet.data.cases import Part
-from monai_superunet.data.files import stem
+from monai_superunet.io.files import stem
 
 Role = Literal["image", "label"]
 

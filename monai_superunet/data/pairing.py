@@ -8,8 +8,8 @@ from pathlib import Path
 
 from monai_superunet.data import naming
 from monai_superunet.data.cases import Case, Part
-from monai_superunet.data.files import find_scans, stem
 from monai_superunet.errors import InputError, listing
+from monai_superunet.io.files import find_scans, stem
 
 _ADVICE = "Name them with --images and --labels, each a folder or a pattern such as '*_mask.png'."
 Place = tuple[str, ...]

@@ -19,7 +19,7 @@ from torch import nn
 
 from monai_superunet import networks
 from monai_superunet.networks.base import SegmentationNetwork
-from monai_superunet.storage import write_bytes
+from monai_superunet.utils.storage import write_bytes
 
 Forward = Callable[[torch.Tensor], torch.Tensor]
 

@@ -16,9 +16,9 @@ from monailabel.tasks.train.bundle import BundleTrainTask
 from monai_superunet import __version__
 from monai_superunet.bundle import locate
 from monai_superunet.bundle.wiring import class_names
-from monai_superunet.data.files import PICTURE_ENDINGS, VOLUME_ENDINGS, is_scan_name, stem
 from monai_superunet.errors import InputError
-from monai_superunet.segmenter import Segmenter
+from monai_superunet.io.files import PICTURE_ENDINGS, VOLUME_ENDINGS, is_scan_name, stem
+from monai_superunet.workflows.segmenter import Segmenter
 
 # MONAI Label's own default of 50 is half an hour on a laptop.
 _EPOCHS = 3

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from monai_superunet.bundle import locate
-from monai_superunet.console import say
-from monai_superunet.data.files import existing_folder, is_scan_name, stem
 from monai_superunet.errors import InputError
-from monai_superunet.storage import lock_folder, write_text
+from monai_superunet.io.files import existing_folder, is_scan_name, stem
+from monai_superunet.utils.console import say
+from monai_superunet.utils.storage import lock_folder, write_text
 
 _APP = """from monailabel.interfaces.app import MONAILabelApp
 

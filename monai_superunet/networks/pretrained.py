@@ -10,7 +10,7 @@ from torch import nn
 
 from monai_superunet.errors import InputError
 from monai_superunet.networks.resnet18 import ResNet18Encoder
-from monai_superunet.weights import load_tensors
+from monai_superunet.utils.weights import load_tensors
 
 REPOSITORY = "timm/resnet18.a1_in1k"
 

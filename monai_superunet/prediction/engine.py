@@ -11,9 +11,9 @@ from monai.engines import Evaluator
 from monai.inferers import Inferer
 from torch import nn
 
-from monai_superunet.console import progress_bar
 from monai_superunet.errors import InputError, explain, listing
-from monai_superunet.processes import gather, own_share
+from monai_superunet.utils.console import progress_bar
+from monai_superunet.utils.processes import gather, own_share
 
 Item = dict[str, Any]
 

@@ -1,7 +1,7 @@
 """A folder of predictions: what goes in it, under which names, and its summary."""
 
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, cast
@@ -9,15 +9,17 @@ from typing import Any, cast
 import pandas as pd
 from ignite.engine import Engine, Events
 
-from monai_superunet.console import say
-from monai_superunet.data.files import JOURNAL_NAME, find_scans
 from monai_superunet.data.naming import distinct_names
+from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError, listing
+from monai_superunet.io.files import JOURNAL_NAME, find_scans
+from monai_superunet.io.masks import write_mask, write_probabilities
 from monai_superunet.prediction import writing
 from monai_superunet.prediction.journal import Entry, read_journal
-from monai_superunet.processes import decided_once, gather, rank
-from monai_superunet.storage import lock_folder
-from monai_superunet.tables import write_csv
+from monai_superunet.utils.console import say
+from monai_superunet.utils.processes import decided_once, gather, rank
+from monai_superunet.utils.storage import lock_folder
+from monai_superunet.utils.tables import write_csv
 
 Item = dict[str, Any]
 
@@ -28,8 +30,7 @@ class MaskFolder:
     Args:
         folder: where they go.
         spatial_dims: of the bundle.
-        class_names: background first.
-        label_values: what stands for each class in a volume's mask.
+        scheme: the bundle's classes.
         probabilities: write those too.
         resume: pass over cases that are done, from the same image, weights and settings.
         made_by: identifies the weights and settings.
@@ -40,8 +41,7 @@ class MaskFolder:
         self,
         folder: str | Path | int,
         spatial_dims: int,
-        class_names: Sequence[str],
-        label_values: Sequence[int],
+        scheme: LabelScheme,
         *,
         probabilities: bool = False,
         resume: bool = False,
@@ -50,8 +50,7 @@ class MaskFolder:
     ) -> None:
         self.folder = Path(str(folder)).expanduser()
         self.spatial_dims = spatial_dims
-        self.class_names = class_names
-        self.label_values = label_values
+        self.scheme = scheme
         self.probabilities = probabilities
         self.resume = resume
         self.made_by = f"{made_by} {probabilities}"
@@ -137,15 +136,15 @@ class MaskFolder:
         mask_path, overlay_path, chances_path = self._paths(case["name"])
         entry = Entry(case["name"], _identity(source), mask_path.name)
         entry.save(self.folder)  # claims the files, in case of a kill before they are all there
-        writing.write_mask(mask_path, mask, scan, self.label_values)
+        write_mask(mask_path, mask, scan, self.scheme.values)
         writing.write_overlay(overlay_path, mask, scan)
         if self.probabilities:
-            writing.write_probabilities(chances_path, case["probabilities"].numpy(), scan)
+            write_probabilities(chances_path, case["probabilities"].numpy(), scan)
         else:
             chances_path.unlink(missing_ok=True)  # they would belong to an earlier mask
         entry.made_from = self._made_from(source)
         entry.trained_on = bool(self.trained_on) and scan.fingerprint() in self.trained_on
-        entry.rows = writing.measure(mask, scan, self.class_names)
+        entry.rows = writing.measure(mask, scan, self.scheme.names)
         entry.save(self.folder)
         self.written += 1
 

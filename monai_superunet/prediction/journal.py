@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from monai_superunet.data.files import JOURNAL_NAME
-from monai_superunet.storage import read_json, write_json
+from monai_superunet.io.files import JOURNAL_NAME
+from monai_superunet.utils.storage import read_json, write_json
 
 
 @dataclass

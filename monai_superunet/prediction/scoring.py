@@ -7,14 +7,18 @@ from typing import Any, cast
 import pandas as pd
 from ignite.engine import Engine, Events
 
-from monai_superunet.console import say
+from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.metrics import dice, score_case, summarise
-from monai_superunet.processes import gather, rank
-from monai_superunet.tables import show_table, write_csv
+from monai_superunet.utils.console import say
+from monai_superunet.utils.processes import gather, rank
+from monai_superunet.utils.tables import show_table, write_csv
 
 
 class ValidationDice:
     """Puts the mean Dice over all processes' cases in `state.metrics` as `val_dice`."""
+
+    def __init__(self, scheme: LabelScheme) -> None:
+        self.scheme = scheme
 
     def attach(self, engine: Engine) -> None:
         scores: list[float] = []
@@ -37,7 +41,8 @@ class ScoreCases:
     The table is left in the engine's `state.metrics` as `scores`.
     """
 
-    def __init__(self, folder: Path, trained_on: Collection[str] = ()) -> None:
+    def __init__(self, folder: Path, scheme: LabelScheme, trained_on: Collection[str] = ()) -> None:
+        self.scheme = scheme
         self.folder = folder
         self.trained_on = trained_on
         self.rows: list[dict[str, Any]] = []

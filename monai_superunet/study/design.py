@@ -12,7 +12,7 @@ from monai_superunet.bundle.workflows import TrainOptions
 from monai_superunet.data.cases import PARTS, Case, Split, split_cases, subjects
 from monai_superunet.errors import InputError, unknown
 from monai_superunet.networks import NETWORKS
-from monai_superunet.storage import is_free, read_json, write_json
+from monai_superunet.utils.storage import is_free, read_json, write_json
 
 FORMAT_VERSION = 1
 DESIGN = "study.json"

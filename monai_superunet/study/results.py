@@ -7,14 +7,14 @@ from pathlib import Path
 import pandas as pd
 
 from monai_superunet.bundle import locate
-from monai_superunet.console import say
 from monai_superunet.data.cases import Split
 from monai_superunet.metrics import summarise
-from monai_superunet.storage import read_json, write_text
 from monai_superunet.study.design import Arm
 from monai_superunet.study.report import write_report
 from monai_superunet.study.statistics import compare_with_first
-from monai_superunet.tables import read_scores, show_table, write_csv
+from monai_superunet.utils.console import say
+from monai_superunet.utils.storage import read_json, write_text
+from monai_superunet.utils.tables import read_scores, show_table, write_csv
 
 # Written last, so a run that has it is done.
 TIMING = "timing.json"

@@ -12,15 +12,21 @@ from typing import Any
 import torch
 from monai.bundle import ConfigParser
 
+from monai_superunet.authoring.build import write_bundle
+from monai_superunet.authoring.planner import plan_bundle
 from monai_superunet.bundle import locate, settings, workflows
-from monai_superunet.bundle.build import write_bundle
-from monai_superunet.bundle.planner import plan_bundle
-from monai_superunet.console import only_progress, say
 from monai_superunet.data.cases import Case, Split
 from monai_superunet.data.checks import check_cases
 from monai_superunet.data.layouts import find_cases
+from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError, explain, listing
-from monai_superunet.processes import (
+from monai_superunet.study import design
+from monai_superunet.study.design import Arm, Variation
+from monai_superunet.study.results import TIMING, write_results
+from monai_superunet.study.sources import source_of
+from monai_superunet.training.layout import fastest_layout
+from monai_superunet.utils.console import only_progress, say
+from monai_superunet.utils.processes import (
     decided_once,
     gather,
     join_processes,
@@ -29,13 +35,8 @@ from monai_superunet.processes import (
     process_count,
     working_alone,
 )
-from monai_superunet.segmenter import Segmenter
-from monai_superunet.storage import lock_folder, write_json
-from monai_superunet.study import design
-from monai_superunet.study.design import Arm, Variation
-from monai_superunet.study.results import TIMING, write_results
-from monai_superunet.study.sources import source_of
-from monai_superunet.training.layout import fastest_layout
+from monai_superunet.utils.storage import lock_folder, write_json
+from monai_superunet.workflows.segmenter import Segmenter
 
 Run = tuple[Arm, int]
 
@@ -99,7 +100,11 @@ def _bundle_and_cases(
     root = locate.find_bundle(bundle)
     config = ConfigParser.load_config_file(root / "configs" / "train.json")
     cases = find_cases(data, config["layout"], images=images, labels=labels)
-    return root, check_cases(cases, config["spatial_dims"], config["label_values"])
+    return root, check_cases(
+        cases,
+        config["spatial_dims"],
+        LabelScheme.from_values(list(map(str, config["label_values"])), config["label_values"]),
+    )
 
 
 def _config(root: Path, arm: Arm) -> ConfigParser:

@@ -6,9 +6,9 @@ from ignite.engine import Events
 from monai.engines import Evaluator, SupervisedTrainer
 from torch import nn
 
-from monai_superunet.processes import decided_once
 from monai_superunet.training.state import course_of
-from monai_superunet.weights import load_tensors, plain_weights
+from monai_superunet.utils.processes import decided_once
+from monai_superunet.utils.weights import load_tensors, plain_weights
 
 
 class BlendWithBest:

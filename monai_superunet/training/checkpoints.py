@@ -7,11 +7,11 @@ from ignite.engine import Events
 from monai.engines import SupervisedTrainer
 from torch import nn
 
-from monai_superunet.console import say
 from monai_superunet.errors import InputError
-from monai_superunet.processes import rank
 from monai_superunet.training.state import course_of
-from monai_superunet.weights import load_tensors, plain_weights, save_tensors
+from monai_superunet.utils.console import say
+from monai_superunet.utils.processes import rank
+from monai_superunet.utils.weights import load_tensors, plain_weights, save_tensors
 
 FORMAT_VERSION = 1
 _NAME = "checkpoint.pt"

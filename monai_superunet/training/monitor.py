@@ -9,11 +9,11 @@ from ignite.engine import Engine, Events
 from monai.engines import SupervisedTrainer
 from torch.utils.tensorboard import SummaryWriter
 
-from monai_superunet.console import progress_bar, say
-from monai_superunet.data.reader import read_image
-from monai_superunet.prediction.overlays import draw_overlay
-from monai_superunet.processes import rank
+from monai_superunet.io.reader import read_image
+from monai_superunet.reports.overlays import draw_overlay
 from monai_superunet.training.state import course_of
+from monai_superunet.utils.console import progress_bar, say
+from monai_superunet.utils.processes import rank
 
 _EVERY = 10
 

@@ -9,8 +9,8 @@ import torch
 from monai.transforms import Randomizable
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
-from monai_superunet.console import progress_bar
-from monai_superunet.processes import process_count, rank
+from monai_superunet.utils.console import progress_bar
+from monai_superunet.utils.processes import process_count, rank
 
 Item = dict[str, Any]
 _CACHE_BYTES = 4 * 2**30

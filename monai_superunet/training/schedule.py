@@ -8,11 +8,11 @@ from ignite.engine import Events
 from monai.engines import Evaluator, SupervisedTrainer
 from torch import distributed
 
-from monai_superunet.console import say
 from monai_superunet.errors import InputError
-from monai_superunet.processes import process_count
 from monai_superunet.training.state import best_epoch, course_of
-from monai_superunet.weights import is_finite
+from monai_superunet.utils.console import say
+from monai_superunet.utils.processes import process_count
+from monai_superunet.utils.weights import is_finite
 
 _WARM_UP = 0.03
 _DECAY = 0.7

@@ -10,10 +10,10 @@ from monai.transforms import Transform
 from nibabel import orientations
 from torch import nn
 
-from monai_superunet.data.labels import read_label
-from monai_superunet.data.reader import read_image
-from monai_superunet.data.scan import MAX_VOXELS, Scan, describe_size
+from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError
+from monai_superunet.io.reader import read_image
+from monai_superunet.io.scan import MAX_VOXELS, Scan, describe_size
 from monai_superunet.transforms.preparation import crop, decide, resize, restore, size_of
 
 Item = dict[str, Any]
@@ -95,7 +95,9 @@ class ReadLabeld(Transform):
     def __call__(self, data: Mapping[str, Any]) -> Item:
         if "label" not in data:
             return dict(data)
-        classes = read_label(data["label"], self.label_values, data["scan"])
+        classes = LabelScheme.from_values(
+            list(map(str, self.label_values)), self.label_values
+        ).read(data["label"], data["scan"])
         return {**data, "label": torch.from_numpy(classes.copy(order="K"))}
 
 

@@ -11,10 +11,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from monai_superunet.data.labels import LUMA
 from monai_superunet.errors import InputError
 from monai_superunet.transforms.field_of_view import extent, field_of_view, inner_part
 
+LUMA = (0.299, 0.587, 0.114)
 _TINY = 1e-6
 
 

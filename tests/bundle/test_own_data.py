@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from monai_superunet import Segmenter
-from monai_superunet.storage import read_json
+from monai_superunet.utils.storage import read_json
 from tests.helpers import (
     QUICK,
     case,

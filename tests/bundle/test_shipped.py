@@ -17,9 +17,9 @@ from monai.bundle import (
 
 import monai_superunet
 from monai_superunet import Segmenter
+from monai_superunet.authoring.build import write_bundle
+from monai_superunet.authoring.catalogue import SPECS
 from monai_superunet.bundle import locate
-from monai_superunet.bundle.build import write_bundle
-from monai_superunet.bundle.catalogue import SPECS
 from monai_superunet.data.layouts import find_cases
 from tests.helpers import refused, retina, save, snapshot, superunet
 
@@ -28,7 +28,7 @@ every_bundle = pytest.mark.parametrize("name", SPECS)
 
 @every_bundle
 def test_committed_bundles_match_their_specs(name, tmp_path):
-    """If this fails, run `python -m monai_superunet.bundle.build`."""
+    """If this fails, run `python -m monai_superunet.authoring.build`."""
     root = locate.SHIPPED / name
     for kept in (locate.WEIGHTS, locate.RECORD, locate.SPLIT):
         if (root / kept).exists():

@@ -13,9 +13,9 @@ import torch
 from monai_superunet import Segmenter
 from monai_superunet.bundle import locate
 from monai_superunet.networks import NETWORKS
-from monai_superunet.storage import lock_folder
 from monai_superunet.training import SegmentationLoss
-from monai_superunet.weights import is_finite
+from monai_superunet.utils.storage import lock_folder
+from monai_superunet.utils.weights import is_finite
 from tests.helpers import QUICK, SMALL, case, refused, save, snapshot, superunet, write_pairs
 
 CHASE = ("--bundle", "chase_db1", *SMALL)

@@ -11,7 +11,7 @@ import torch
 
 from monai_superunet import Segmenter
 from monai_superunet.bundle.locate import find_bundle
-from monai_superunet.storage import lock_folder
+from monai_superunet.utils.storage import lock_folder
 from tests.helpers import case, pixels_of, python, refused, retina, save, snapshot, superunet
 
 

@@ -8,8 +8,8 @@ from scipy import ndimage
 from monai_superunet.data.cases import Case
 from monai_superunet.data.classes import survey_labels
 from monai_superunet.data.labels import read_label
-from monai_superunet.data.reader import read_image
 from monai_superunet.errors import InputError
+from monai_superunet.io.reader import read_image
 from tests.helpers import case, overlap, retina, save
 
 MASK = case(size=(200, 240))[1]

@@ -18,7 +18,7 @@ from PIL import Image
 
 from monai_superunet import Segmenter
 from monai_superunet.bundle import locate
-from monai_superunet.storage import read_json, write_json
+from monai_superunet.utils.storage import read_json, write_json
 from tests.helpers import case, refused, retina, save, save_volume, snapshot
 
 INSTALLED = find_spec("monailabel") is not None

@@ -7,7 +7,7 @@ from monai_superunet.errors import InputError
 from monai_superunet.networks import NETWORKS, create_network
 from monai_superunet.training import Muon, SegmentationLoss
 from monai_superunet.training.layout import fastest_layout
-from monai_superunet.weights import load_weights, plain_weights, save_tensors
+from monai_superunet.utils.weights import load_weights, plain_weights, save_tensors
 
 every_network = pytest.mark.parametrize("name", NETWORKS)
 both_dims = pytest.mark.parametrize("dims", [2, 3])

@@ -4,7 +4,7 @@ from ignite.engine import Engine, Events
 
 from monai_superunet.training import BlendWithBest
 from monai_superunet.training.state import course_of
-from monai_superunet.weights import save_tensors
+from monai_superunet.utils.weights import save_tensors
 
 
 @pytest.mark.parametrize(("ideal", "kept", "best_epoch"), [(1.9, 2.0, 2), (1.0, 3.0, 1)])

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
-from monai_superunet.prediction.writing import write_mask
+from monai_superunet.io.masks import write_mask
 from monai_superunet.transforms import (
     FundusPreparation,
     Preparation,
@@ -16,8 +16,8 @@ from monai_superunet.transforms import (
     ReadImaged,
     Restored,
 )
-from tests.data.test_volumes import turns
 from tests.helpers import overlap, pixels_of, retina, save
+from tests.io.test_volumes import turns
 
 
 def round_trip(path, output, spacing=None, **options):

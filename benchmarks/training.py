@@ -11,12 +11,12 @@ from typing import Any
 from ignite.engine import Events
 from monai.bundle import ConfigWorkflow
 
-from monai_superunet.benchmark.timing import Row, ratio_row, superunet
+from benchmarks.timing import Row, ratio_row, superunet
 from monai_superunet.bundle.locate import find_bundle
-from monai_superunet.console import only_progress
-from monai_superunet.storage import read_json
-from monai_superunet.tables import read_scores
 from monai_superunet.training.state import course_of
+from monai_superunet.utils.console import only_progress
+from monai_superunet.utils.storage import read_json
+from monai_superunet.utils.tables import read_scores
 
 _CONFIGS = find_bundle("chase_db1") / "configs"
 _DICE = 0.75

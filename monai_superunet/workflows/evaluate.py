@@ -6,20 +6,21 @@ from typing import Any
 
 import pandas as pd
 
-from monai_superunet.console import say
 from monai_superunet.data.cases import Case
 from monai_superunet.data.checks import for_each_case
 from monai_superunet.data.classes import survey_labels
-from monai_superunet.data.files import find_scans, stem
 from monai_superunet.data.labels import read_label
 from monai_superunet.data.layouts import LAYOUTS
 from monai_superunet.data.naming import distinct_names
 from monai_superunet.data.pairing import expand, labels_among, match
-from monai_superunet.data.reader import read_scan
 from monai_superunet.errors import listing
+from monai_superunet.io.files import find_scans, stem
+from monai_superunet.io.masks import read_probabilities
+from monai_superunet.io.reader import read_scan
 from monai_superunet.metrics import score_case
 from monai_superunet.prediction.journal import read_journal
-from monai_superunet.prediction.writing import output_paths, read_probabilities
+from monai_superunet.prediction.writing import output_paths
+from monai_superunet.utils.console import say
 
 
 def score_saved(predictions: str, labels: str, fov: str | None = None) -> pd.DataFrame:

@@ -1,22 +1,23 @@
 """Writes a bundle from its spec. Run as a module, it rewrites the shipped bundles.
 
-python -m monai_superunet.bundle.build             # after a change to a spec or a template
-python -m monai_superunet.bundle.build NAME RUN    # also ship the weights of RUN as NAME's
+python -m monai_superunet.authoring.build             # after a change to a spec or a template
+python -m monai_superunet.authoring.build NAME RUN    # also ship the weights of RUN as NAME's
 """
 
 import sys
 from pathlib import Path
 
 from monai_superunet import __version__
-from monai_superunet.bundle import locate, templates
+from monai_superunet.authoring import templates
+from monai_superunet.authoring.catalogue import SPECS
+from monai_superunet.authoring.paper_recipes import paper_overlays
+from monai_superunet.authoring.spec import BundleSpec, Config
+from monai_superunet.bundle import locate
 from monai_superunet.bundle.cards import write_card
-from monai_superunet.bundle.catalogue import SPECS
-from monai_superunet.bundle.paper_recipes import paper_overlays
-from monai_superunet.bundle.spec import BundleSpec, Config
-from monai_superunet.storage import write_bytes, write_json, write_text
-from monai_superunet.weights import load_tensors, save_tensors
+from monai_superunet.utils.storage import write_bytes, write_json, write_text
+from monai_superunet.utils.weights import load_tensors, save_tensors
 
-_TEXTS = Path(__file__).parent / "texts"
+_TEXTS = Path(__file__).parents[1] / "bundle" / "texts"
 _SCHEMA = (
     "https://github.com/Project-MONAI/MONAI-extra-test-data/releases/download/0.8.1/"
     "meta_schema_20240725.json"

@@ -1,7 +1,7 @@
 """The papers' recipes, as overlays on a 2-D bundle's `train.json`, on MONAI's own transforms."""
 
-from monai_superunet.bundle.spec import BundleSpec, Config, component
-from monai_superunet.bundle.templates import network_def, preprocessing
+from monai_superunet.authoring.spec import BundleSpec, Config, component
+from monai_superunet.authoring.templates import network_def, preprocessing
 
 RECIPES = ("default", "beeche2022", "huang2023")
 _BOTH = ["image", "label"]

@@ -4,13 +4,8 @@ import numpy as np
 from nibabel import orientations
 from PIL import Image
 
-from monai_superunet.data.scan import Scan
-
-_COLOURS = [(0, 255, 160), (255, 200, 0), (0, 160, 255), (255, 80, 200), (170, 110, 255)]
-# Black for the background, then a colour for each class, darker on each pass through the list.
-PALETTE = np.array(
-    [(0, 0, 0)] + [np.array(_COLOURS[n % 5]) * (1 - n // 5 / 80) for n in range(255)], np.uint8
-)
+from monai_superunet.io.masks import PALETTE
+from monai_superunet.io.scan import Scan
 
 
 def draw_overlay(

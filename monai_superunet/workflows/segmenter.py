@@ -14,7 +14,7 @@ from monai_superunet.bundle.locate import DEFAULT_BUNDLE, find_bundle
 from monai_superunet.bundle.wiring import check_ready, class_names, inference_parser
 from monai_superunet.errors import InputError, explain
 from monai_superunet.prediction import segment
-from monai_superunet.processes import pick_device
+from monai_superunet.utils.processes import pick_device
 
 ImageLike = str | Path | np.ndarray
 

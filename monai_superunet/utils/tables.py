@@ -6,8 +6,8 @@ import pandas as pd
 from rich import box
 from rich.table import Table
 
-from monai_superunet.console import show
-from monai_superunet.storage import replacing
+from monai_superunet.utils.console import show
+from monai_superunet.utils.storage import replacing
 
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 _FORMULA_START = r"^('*[=+\-@\t\r])"

@@ -14,9 +14,9 @@ import numpy as np
 from PIL import Image
 from skimage.data import retina
 
-from monai_superunet.benchmark.timing import Row, in_turn
+from benchmarks.timing import Row, in_turn
 from monai_superunet.bundle.locate import find_bundle
-from monai_superunet.segmenter import Segmenter
+from monai_superunet.workflows.segmenter import Segmenter
 
 _BUNDLE = "chase_db1"
 

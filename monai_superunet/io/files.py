@@ -81,6 +81,6 @@ def _is_output(folder: Path) -> bool:
 def _is_series(dicoms: list[Path]) -> bool:
     if len(dicoms) < 2:
         return False
-    from monai_superunet.data.volumes import is_dicom_slice
+    from monai_superunet.io.volumes import is_dicom_slice
 
     return is_dicom_slice(min(dicoms))

@@ -7,10 +7,10 @@ from pathlib import Path
 import torch
 from monai.inferers import SlidingWindowInferer
 
-from monai_superunet.benchmark.timing import Row, in_turn, python, ratio_row, superunet
+from benchmarks.timing import Row, in_turn, python, ratio_row, superunet
 from monai_superunet.data.layouts import find_cases
 from monai_superunet.networks import create_network
-from monai_superunet.segmenter import Segmenter
+from monai_superunet.workflows.segmenter import Segmenter
 
 
 def predict(data: Path) -> Iterator[Row]:

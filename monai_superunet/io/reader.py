@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 from PIL import UnidentifiedImageError
 
-from monai_superunet.data.files import is_dicom
-from monai_superunet.data.pictures import picture_from_array, read_picture, read_tiff
-from monai_superunet.data.scan import Scan
-from monai_superunet.data.volumes import read_dicom_series, read_nifti, read_with_itk
 from monai_superunet.errors import InputError
+from monai_superunet.io.files import is_dicom
+from monai_superunet.io.pictures import picture_from_array, read_picture, read_tiff
+from monai_superunet.io.scan import Scan
+from monai_superunet.io.volumes import read_dicom_series, read_nifti, read_with_itk
 
 Source = str | Path | np.ndarray
 

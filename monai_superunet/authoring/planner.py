@@ -11,19 +11,18 @@ import numpy as np
 import torch
 from nibabel import orientations
 
-from monai_superunet.bundle import recipes
-from monai_superunet.bundle.spec import BundleSpec, DataSource, Recipe
-from monai_superunet.console import say
-from monai_superunet.data.case_lists import decathlon_classes
+from monai_superunet.authoring import recipes
+from monai_superunet.authoring.spec import BundleSpec, DataSource, Recipe
 from monai_superunet.data.cases import Case, split_cases
 from monai_superunet.data.checks import check_cases, for_each_case
-from monai_superunet.data.classes import survey_labels
-from monai_superunet.data.labels import read_label
-from monai_superunet.data.reader import read_image
-from monai_superunet.data.scan import describe_size
+from monai_superunet.data.scheme import LabelOptions, LabelScheme
+from monai_superunet.data.survey import settle_labels
 from monai_superunet.errors import InputError
+from monai_superunet.io.reader import read_image
+from monai_superunet.io.scan import describe_size
 from monai_superunet.metrics.scores import is_thin, thickness
 from monai_superunet.transforms.field_of_view import field_of_view
+from monai_superunet.utils.console import say
 
 _PROFILED_CASES = 40
 _WHOLE_IMAGE_SIDE = 160
@@ -48,11 +47,12 @@ class _Profile:
 def plan_bundle(cases: Sequence[Case], data: Path) -> tuple[BundleSpec, list[Case]]:
     """A spec that suits `cases`, which is printed, and the cases once they are checked."""
     spatial_dims = _usual_dims(cases)
-    values = survey_labels(cases)
-    cases = check_cases(cases, spatial_dims, values)
+    scheme = settle_labels(cases, LabelOptions(), data=data)
+    values = scheme.values
+    cases = check_cases(cases, spatial_dims, scheme)
     training = split_cases(cases).train  # the held-out cases have no say in the plan
     some = training[:: len(training) // _PROFILED_CASES + 1]
-    profiles = for_each_case(some, lambda case: _profile(case, values), "Planning")
+    profiles = for_each_case(some, lambda case: _profile(case, scheme), "Planning")
     if not any(len(profile.marked_values) for profile in profiles):
         raise InputError(
             f"The training labels in '{data}' are empty, so there is nothing to learn."
@@ -64,10 +64,7 @@ def plan_bundle(cases: Sequence[Case], data: Path) -> tuple[BundleSpec, list[Cas
     if len(values) > 2:  # two of the classes may be a left and a right
         recipe = replace(recipe, mirror_axes=())
     name = _plain(data.resolve().stem) or "own_data"
-    given = decathlon_classes(data)
-    names = [_plain(given.get(value, "")) or f"class_{n}" for n, value in enumerate(values)]
-    names[0] = "background"
-    names = ["background", "foreground"] if names[1:] == ["class_1"] else names
+    names = list(scheme.names)
     say(
         f"Plan for {len(cases)} cases: {spatial_dims}-D {modality}, "
         f"{channels} channel{'s' * (channels > 1)}, "
@@ -103,9 +100,9 @@ def _usual_dims(cases: Sequence[Case]) -> int:
     return found.most_common(1)[0][0] if found else 2
 
 
-def _profile(case: Case, values: Sequence[int]) -> _Profile:
+def _profile(case: Case, scheme: LabelScheme) -> _Profile:
     scan = read_image(case.image)
-    marked = read_label(case.label or "", values, scan) > 0
+    marked = scheme.read(case.label, scan) > 0
     order = np.arange(scan.spatial_dims)
     if scan.affine is not None:
         order = np.argsort(orientations.io_orientation(scan.affine)[:, 0])

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from monai_superunet.data.reader import read_image
 from monai_superunet.errors import InputError
+from monai_superunet.io.reader import read_image
 from tests.helpers import overlap, python, retina, save, save_dicom
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from monai_superunet.errors import InputError
-from monai_superunet.storage import write_bytes
+from monai_superunet.utils.storage import write_bytes
 
 
 def save_tensors(path: Path, content: Any) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 import tifffile
 from PIL import ExifTags, Image, ImageOps
 
-from monai_superunet.data.scan import MAX_PIXELS, Scan, check_size
 from monai_superunet.errors import InputError
+from monai_superunet.io.scan import MAX_PIXELS, Scan, check_size
 
 # Pillow's own guard would warn about pictures well below our limit.
 Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or math.inf, MAX_PIXELS)  # type: ignore[assignment]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from monai_superunet.bundle.spec import Config, Recipe, component
+from monai_superunet.authoring.spec import Config, Recipe, component
 
 _LIGHT = {"width": 16, "expansion": 2, "branch_depth": 2, "shortcut_kernel": 1, "stem_stride": 2}
 

@@ -1,7 +1,7 @@
 """The specs of the shipped bundles."""
 
-from monai_superunet.bundle import recipes
-from monai_superunet.bundle.spec import BundleSpec, DataSource
+from monai_superunet.authoring import recipes
+from monai_superunet.authoring.spec import BundleSpec, DataSource
 
 _VESSELS = ("background", "vessel")
 _CHASE_SOURCE = "https://researchinnovation.kingston.ac.uk/files/40659508/CHASEDB1.zip"

@@ -6,10 +6,10 @@ from typing import Annotated
 import pandas as pd
 import typer
 
-from monai_superunet.benchmark import interfaces, prediction, training
-from monai_superunet.console import say
+from benchmarks import interfaces, prediction, training
 from monai_superunet.errors import hide_tracebacks, unknown
-from monai_superunet.tables import show_table
+from monai_superunet.utils.console import say
+from monai_superunet.utils.tables import show_table
 
 _BENCHMARKS = {
     "predict": prediction.predict,

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monai_superunet.data.files import find_scans
 from monai_superunet.data.labels import read_label
-from monai_superunet.data.reader import read_image
 from monai_superunet.errors import InputError
+from monai_superunet.io.files import find_scans
+from monai_superunet.io.reader import read_image
 from tests.helpers import case, refused, retina, save, save_ct_series, save_volume
 
 IMAGE, LABEL = case(size=(20, 24, 12), classes=3)

@@ -1,6 +1,6 @@
 """One template for each workflow. A config's first lines are the settings that people change."""
 
-from monai_superunet.bundle.spec import BundleSpec, Config, component
+from monai_superunet.authoring.spec import BundleSpec, Config, component
 
 _IMPORTS = ["$import monai_superunet.bundle.wiring as wiring"]
 
@@ -269,7 +269,15 @@ def _validate() -> Config:
         ),
         "inferer": "@inferer",
         "postprocessing": "@postprocessing",
-        "evaluator": _evaluator("@validate::dataset", [component(".prediction.ValidationDice")])
+        "evaluator": _evaluator(
+            "@validate::dataset",
+            [
+                component(
+                    ".prediction.ValidationDice",
+                    scheme="$wiring.scheme(@bundle_root, @label_values)",
+                )
+            ],
+        )
         | {key: f"@validate::{key}" for key in ("inferer", "postprocessing")},
     }
 
@@ -277,7 +285,12 @@ def _validate() -> Config:
 def _test() -> Config:
     handlers = [
         _mask_folder("$@scores_dir / 'test'", trained_on="@seen"),
-        component(".prediction.ScoreCases", folder="@scores_dir", trained_on="@seen"),
+        component(
+            ".prediction.ScoreCases",
+            folder="@scores_dir",
+            scheme="$wiring.scheme(@bundle_root, @label_values)",
+            trained_on="@seen",
+        ),
     ]
     return {
         "dataset": component("Dataset", data="$@split.items('test')", transform=_labelled()),
@@ -294,8 +307,7 @@ def _mask_folder(folder: str, **options: str) -> Config:
         ".prediction.MaskFolder",
         folder=folder,
         spatial_dims="@spatial_dims",
-        class_names="$wiring.class_names(@bundle_root)",
-        label_values="@label_values",
+        scheme="$wiring.scheme(@bundle_root, @label_values)",
         **options,
     )
 

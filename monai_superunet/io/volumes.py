@@ -10,8 +10,8 @@ import nibabel
 import numpy as np
 from monai.data.utils import orientation_ras_lps
 
-from monai_superunet.data.scan import Scan, check_size
 from monai_superunet.errors import InputError
+from monai_superunet.io.scan import Scan, check_size
 
 _MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
 # ITK loads its modules on first use, which is not safe in two threads at once.

@@ -1,0 +1,1 @@
+"""Times the package beside its baselines: `python -m benchmarks CHASE_DB1`."""

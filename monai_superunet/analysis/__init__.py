@@ -1,0 +1,1 @@
+"""Findings from a mask: its measurements, and whether it needs review."""

@@ -1,0 +1,1 @@
+"""What writes bundles: specs, recipes, the planner and templates."""

@@ -1,0 +1,55 @@
+"""The `predict` and `demo` commands."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from monai_superunet.bundle import locate
+from monai_superunet.cli import options as shared
+
+
+def demo(
+    output: Annotated[Path, Option("--output", "-o", help="Where the results go.")] = Path("demo"),
+) -> None:
+    """Segment the vessels in a sample photograph. Needs no data and no network."""
+    from importlib.resources import files
+
+    from monai_superunet.bundle import workflows
+
+    photograph = Path(str(files("skimage.data") / "retina.jpg"))
+    workflows.predict([photograph], output, [locate.DEFAULT_BUNDLE], {})
+    typer.echo(f"Open the overlay: {output / 'overlays' / 'retina.jpg'}")
+    typer.echo("Next: superunet predict YOUR_IMAGES -o predictions")
+
+
+def predict(
+    inputs: Annotated[list[Path], Argument(help="Pictures, volumes or folders of them.")],
+    output: Annotated[Path, Option("--output", "-o", help="Where the masks go.")],
+    bundle: Annotated[
+        list[str] | None,
+        Option(
+            help="A bundle's name or folder. Repeat it for an ensemble.",
+            show_default=locate.DEFAULT_BUNDLE,
+        ),
+    ] = None,
+    device: shared.Device = None,
+    threshold: Annotated[float | None, Option(help="Foreground from this probability.")] = None,
+    probabilities: Annotated[bool, Option("--probabilities", help="Write those too.")] = False,
+    tta: Annotated[bool, Option("--tta", help="Average over mirror images; slower.")] = False,
+    resume: shared.Resume = False,
+    settings: shared.Overrides = None,
+) -> None:
+    """Write a mask and an overlay for each image, and a summary of all."""
+    from monai_superunet.bundle import workflows
+
+    overrides = shared.overrides(
+        settings,
+        device=device,
+        threshold=threshold,
+        probabilities=probabilities,
+        tta=tta,
+        resume=resume,
+    )
+    workflows.predict(inputs, output, bundle or [locate.DEFAULT_BUNDLE], overrides)

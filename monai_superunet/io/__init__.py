@@ -1,0 +1,1 @@
+"""One file in or out: pictures, NIfTI, NRRD and DICOM."""

@@ -1,0 +1,1 @@
+"""Overlays and HTML pages, for every command."""

@@ -1,0 +1,1 @@
+"""The terminal, safe writing, tables, weights and processes."""
