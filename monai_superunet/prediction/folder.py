@@ -1,7 +1,7 @@
 """A folder of predictions: what goes in it, under which names, and its summary."""
 
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, cast
@@ -33,6 +33,9 @@ class MaskFolder:
         scheme: the bundle's classes.
         probabilities: write those too.
         resume: pass over cases that are done, from the same image, weights and settings.
+        overwrite: replace masks that were changed after they were written.
+        formats: further formats to write each mask in.
+        pixel_size: a picture's millimetres per pixel.
         made_by: identifies the weights and settings.
         trained_on: fingerprints of the images that the weights have seen.
     """
@@ -45,6 +48,9 @@ class MaskFolder:
         *,
         probabilities: bool = False,
         resume: bool = False,
+        overwrite: bool = False,
+        formats: Sequence[str] = (),
+        pixel_size: float | None = None,
         made_by: str = "",
         trained_on: Collection[str] = (),
     ) -> None:
@@ -53,6 +59,9 @@ class MaskFolder:
         self.scheme = scheme
         self.probabilities = probabilities
         self.resume = resume
+        self.overwrite = overwrite
+        self.formats = formats
+        self.pixel_size = pixel_size
         self.made_by = f"{made_by} {probabilities}"
         self.trained_on = trained_on
         self.lock: Any = None
