@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from monai_superunet.data.label_sources import LabelSource
 from monai_superunet.errors import InputError
 
 Part = Literal["train", "validation", "test"]
@@ -21,16 +22,18 @@ class Case:
         fingerprint: of the image's pixels, once the case has been checked.
         label_fingerprint: likewise, of the label's class numbers.
         layout: the known dataset that the case belongs to, as `layouts.LAYOUTS` names it.
+        thumbnail: from `duplicates.thumbnail`, once the case has been checked.
     """
 
     name: str
     image: Path
-    label: Path | None
+    label: LabelSource | None
     subject: str
     part: Part | None = None
     fingerprint: str = ""
     label_fingerprint: str = ""
     layout: str | None = None
+    thumbnail: bytes = field(default=b"", repr=False, compare=False)
 
     def as_item(self) -> dict[str, Any]:
         """The dictionary that MONAI's transforms take."""
