@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from monai_superunet.errors import InputError
@@ -34,6 +35,29 @@ def is_dicom(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(132)[128:] == b"DICM"
+
+
+def exists(path: Path) -> bool:
+    """Whether `path` names a file, a folder, or one of several DICOM series in a folder."""
+    return path.exists()
+
+
+def files_of(path: Path) -> list[Path]:
+    """Every file whose bytes make up a scan: a series' slices, or a header and its data."""
+    from monai_superunet.io.metaimage import metaimage_files
+    from monai_superunet.io.nrrd import nrrd_files
+
+    if path.is_dir():
+        return sorted(file for file in path.iterdir() if is_dicom(file))
+    name = path.name.lower()
+    data = []
+    # A damaged header is reported when the scan is read.
+    with suppress(Exception):
+        if name.endswith((".nhdr", ".nrrd")):
+            data = nrrd_files(path)
+        elif name.endswith((".mhd", ".mha")):
+            data = metaimage_files(path)
+    return [path, *(file for file in data if file != path and file.exists())]
 
 
 def existing_folder(folder: str | Path | int) -> Path:

@@ -1,6 +1,5 @@
 """Writes masks and probabilities in their image's own geometry."""
 
-import gzip
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import tifffile
 from einops import rearrange
 from PIL import Image
 
+from monai_superunet.io.nifti import write_nifti
 from monai_superunet.io.scan import Scan
 from monai_superunet.utils.storage import replacing
 
@@ -25,7 +25,7 @@ def write_mask(path: Path, mask: np.ndarray, scan: Scan, label_values: Sequence[
     with replacing(path) as draft:
         if scan.spatial_dims == 3:
             values = np.array(label_values, np.min_scalar_type(max(label_values)))
-            _write_volume(draft, values[mask], scan)
+            write_nifti(draft, values[mask], scan)
         elif len(label_values) == 2:
             Image.fromarray(mask.T * np.uint8(255)).save(draft, "PNG", compress_level=3)
         else:
@@ -38,7 +38,7 @@ def write_probabilities(path: Path, chances: np.ndarray, scan: Scan) -> None:
     """Each foreground class's probability: a page of a TIFF, or a NIfTI's fourth axis."""
     with replacing(path) as draft:
         if scan.spatial_dims == 3:
-            _write_volume(
+            write_nifti(
                 draft, chances[0] if len(chances) == 1 else np.moveaxis(chances, 0, -1), scan
             )
         else:
@@ -53,11 +53,3 @@ def read_probabilities(path: Path, size: tuple[int, ...]) -> np.ndarray:
         return rearrange(tifffile.imread(path).reshape(-1, *size[::-1]), "c y x -> c x y")
     image: Any = nibabel.load(path)
     return np.moveaxis(image.get_fdata(dtype=np.float32).reshape(*size, -1), -1, 0)
-
-
-def _write_volume(path: Path, values: np.ndarray, scan: Scan) -> None:
-    image = nibabel.Nifti1Image(values, scan.affine)
-    image.set_qform(scan.affine, "scanner")
-    image.set_sform(scan.affine, "scanner")
-    image.header.set_xyzt_units(scan.unit)
-    path.write_bytes(gzip.compress(image.to_bytes(), compresslevel=1, mtime=0))

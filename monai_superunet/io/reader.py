@@ -4,13 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import UnidentifiedImageError
 
 from monai_superunet.errors import InputError
 from monai_superunet.io.files import is_dicom
-from monai_superunet.io.pictures import picture_from_array, read_picture, read_tiff
+from monai_superunet.io.metaimage import read_metaimage
+from monai_superunet.io.nifti import read_nifti
+from monai_superunet.io.nrrd import read_nrrd
+from monai_superunet.io.pictures import picture_from_array, read_picture
 from monai_superunet.io.scan import Scan
-from monai_superunet.io.volumes import read_dicom_series, read_nifti, read_with_itk
+from monai_superunet.io.tiff import read_tiff
+from monai_superunet.io.volumes import read_dicom_series, read_with_itk
 
 Source = str | Path | np.ndarray
 
@@ -28,8 +31,6 @@ def read_scan(path: str | Path) -> Scan:
         return _checked(_read(path))
     except InputError as error:
         raise InputError(f"{path}: {error}.") from None
-    except UnidentifiedImageError:
-        raise InputError(f"{path}: it is not a picture or a volume in a known format.") from None
     except MemoryError:
         raise
     except Exception as error:  # each library fails on a damaged file in its own way
@@ -46,6 +47,8 @@ def read_image(source: Source, spatial_dims: int | None = None) -> Scan:
         scan = _from_array(source, spatial_dims)
     else:
         scan = read_scan(source)
+    if spatial_dims == 3:
+        scan = scan.as_volume()
     if spatial_dims not in (None, scan.spatial_dims):
         fitting = "hippocampus" if scan.spatial_dims == 3 else "fundus_vessels"
         raise InputError(
@@ -70,9 +73,9 @@ def _read(path: Path) -> Scan:
     if start in _TIFF_MARKS:
         return read_tiff(path)
     if start == b"NRRD":
-        return read_with_itk(path, "Nrrd")
+        return read_nrrd(path)
     if name.endswith((".mha", ".mhd")):
-        return read_with_itk(path, "Meta")
+        return read_metaimage(path)
     if name.endswith((".nii", ".nii.gz")):
         return read_nifti(path)
     return read_picture(path)
