@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,10 @@ class LabelScheme:
     def read(self, label: Any, image: Scan | None = None) -> np.ndarray:
         """The class number of each pixel of a case's label, as uint8 in (x, y[, z]) order."""
         return read_label(label, self.values, image)
+
+    def read_mask(self, path: str | Path, image: Scan | None = None) -> np.ndarray:
+        """Likewise, of a mask that `predict` wrote with this scheme."""
+        return read_label(path, self.values, image)
 
     @staticmethod
     def probabilities(logits: torch.Tensor) -> torch.Tensor:
