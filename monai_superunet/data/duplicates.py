@@ -1,17 +1,106 @@
-"""Finds images that are nearly the same, such as neighbouring frames of a video."""
+"""Finds images that are nearly the same, such as neighbouring frames of a video.
+
+Images of one kind always look alike: every fundus photograph is a bright disc. So two images count
+as the same only if they are far closer than the dataset's images usually are, in one of two ways:
+their coarse shading is all but equal, or their fine detail agrees once a small shift is allowed.
+"""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
+from scipy import fft, ndimage
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.sparse.csgraph import minimum_spanning_tree
 from torch.nn.functional import interpolate
 
 from monai_superunet.io.scan import Scan
 
-_SIZES = {2: (64, 64), 3: (16, 16, 16)}
+_SHAPES = {2: (64, 64), 3: (24, 24, 24)}
+_SHAPE_OF_LENGTH = {int(np.prod(shape)): shape for shape in _SHAPES.values()}
+# The most that two copies may differ, as a share of the usual difference between two images.
+_SHADING_LIMIT = 0.01
+_DETAIL_LIMIT = 0.3
+_BUCKET_SIZE, _PASSES = 256, 4
 
 
 def thumbnail(scan: Scan) -> bytes:
-    """The image in grey, shrunk to 4,096 values and stretched over 0 to 255."""
+    """The image in grey, shrunk to a few thousand values and stretched over 0 to 255."""
     grey = torch.from_numpy(scan.values.mean(axis=0, dtype=np.float32))
-    small = interpolate(grey[None, None], _SIZES[scan.spatial_dims], mode="area").numpy()
+    small = interpolate(grey[None, None], _SHAPES[scan.spatial_dims], mode="area").numpy()
     stretched = (small - small.min()) / (np.ptp(small) or 1)
     return np.rint(255 * stretched).astype(np.uint8).tobytes()
+
+
+def near_duplicates(thumbnails: Sequence[bytes]) -> list[tuple[int, int]]:
+    """Pairs of indices, enough of them to connect each set of near-identical images."""
+    # Blank images say nothing, and sorting makes the result independent of the files' order.
+    order = sorted((i for i, t in enumerate(thumbnails) if any(t)), key=thumbnails.__getitem__)
+    if len(order) < 3:
+        return []
+    shape = _SHAPE_OF_LENGTH[len(thumbnails[order[0]])]
+    images = [np.frombuffer(thumbnails[i], np.uint8).reshape(shape) for i in order]
+    shading = np.stack([_shading(image) for image in images])
+
+    random = np.random.default_rng(0)
+    sample = [random.choice(len(images), 2, replace=False) for _ in range(64)]
+    # The upper quartile is between unrelated images even if the data is only two videos.
+    usual_shading = np.quantile([1 - shading[a] @ shading[b] for a, b in sample], 0.75)
+    usual_detail = np.quantile([_detail_difference(images[a], images[b]) for a, b in sample], 0.75)
+
+    sets, pairs = DisjointSet(range(len(images))), []
+    for a, b in sorted(set(_neighbours(shading, random))):
+        if not sets.connected(a, b) and (
+            1 - shading[a] @ shading[b] < _SHADING_LIMIT * usual_shading
+            or _detail_difference(images[a], images[b]) < _DETAIL_LIMIT * usual_detail
+        ):
+            sets.merge(a, b)
+            pairs.append((order[a], order[b]))
+    return pairs
+
+
+def _shading(image: np.ndarray) -> np.ndarray:
+    blurred = ndimage.gaussian_filter(image.astype(np.float32), 2)
+    return _unit(blurred[(slice(2, None, 4),) * image.ndim].ravel())
+
+
+def _detail_difference(one: np.ndarray, other: np.ndarray) -> float:
+    """One minus the correlation of the images' detail, at the best shift of up to a tenth."""
+    spectrum = fft.rfftn(_detail(one)) * fft.rfftn(_detail(other)).conj()
+    reach = len(one) // 10
+    shifts = np.ix_(*[np.arange(-reach, reach + 1)] * one.ndim)
+    return 1 - float(fft.irfftn(spectrum, one.shape)[shifts].max())
+
+
+def _detail(image: np.ndarray) -> np.ndarray:
+    """Detail at even contrast, so that a strong border counts no more than faint texture."""
+    smooth = ndimage.gaussian_filter(image.astype(np.float32), 0.8)
+    detail = smooth - ndimage.uniform_filter(smooth, 5)
+    return _unit(detail / np.sqrt(ndimage.uniform_filter(detail**2, 5) + 0.25))
+
+
+def _unit(values: np.ndarray) -> np.ndarray:
+    centred = values - values.mean()
+    return centred / (np.linalg.norm(centred) or 1)
+
+
+def _neighbours(vectors: np.ndarray, random: np.random.Generator) -> Iterator[tuple[int, int]]:
+    """Pairs worth comparing, a few for each image: comparing all would take quadratic time."""
+    for _ in range(_PASSES if len(vectors) > _BUCKET_SIZE else 1):
+        for bucket in _buckets(vectors, np.arange(len(vectors)), random):
+            distances = 2 - vectors[bucket] @ vectors[bucket].T  # above 0, which means no edge
+            for a, b in zip(*minimum_spanning_tree(distances).nonzero(), strict=True):
+                yield min(bucket[a], bucket[b]), max(bucket[a], bucket[b])
+
+
+def _buckets(
+    vectors: np.ndarray, members: np.ndarray, random: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """The leaves of a random projection tree, in which close vectors tend to stay together."""
+    if len(members) <= _BUCKET_SIZE:
+        yield members
+        return
+    one, other = vectors[random.choice(members, 2, replace=False)]
+    ranked = members[np.argsort(vectors[members] @ (one - other), kind="stable")]
+    for half in np.array_split(ranked, 2):
+        yield from _buckets(vectors, half, random)

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +17,7 @@ _LABEL = (
     r"masks?|labels?|lbls?|ground[ _.-]?truths?|gts?|annotations?|segs?|segmentations?|manual\d?"
 )
 _IMAGE = r"images?|imgs?|data|scans?|photos?|pictures?|volumes?|dicoms?|originals?"
+_ROLE_WORD = re.compile(rf"(?<![a-z])(?:({_LABEL})|({_IMAGE}))(?![a-z])")
 _PARTS: dict[Part, str] = {
     "validation": "val|valid|validation",
     "test": "test|testing|ts",
@@ -23,17 +25,19 @@ _PARTS: dict[Part, str] = {
 }
 
 
+@lru_cache(maxsize=4096)
 def folder_role(name: str) -> Role | None:
     """Whether a folder's name says that it holds images or labels; "mask images" are labels."""
-    words = re.findall(rf"(?<![a-z])(?:({_LABEL})|({_IMAGE}))(?![a-z])", _spaced(name))
+    words = _ROLE_WORD.findall(spaced(name))
     if not words:
         return None
     return "label" if any(label for label, _ in words) else "image"
 
 
+@lru_cache(maxsize=4096)
 def named_part(name: str) -> Part | None:
     for part, words in _PARTS.items():
-        if re.search(rf"(?<![a-z])({words})(?![a-z])", _spaced(name)):
+        if re.search(rf"(?<![a-z])({words})(?![a-z])", spaced(name)):
             return part
     return None
 
@@ -73,11 +77,32 @@ def distinct_names(paths: Sequence[Path], taken: Iterable[str] = ()) -> list[str
     return names
 
 
+def some(names: Sequence[object], count: int = 3) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - count} more" if len(names) > count else ""
+    return ", ".join(map(str, names[:count])) + more
+
+
+def without_roles(name: str) -> str:
+    """`name` without the words for images and labels, with underscores between the others."""
+    return "_".join(re.findall(r"[^\W_]+", _ROLE_WORD.sub(" ", spaced(name))))
+
+
+def relative_paths(files: Sequence[Path], folder: Path | None = None) -> list[Path]:
+    """`files` from `folder` on or, if some lie outside it, from the folder that holds them all."""
+    full = [Path(os.path.abspath(file)) for file in files]  # noqa: PTH100 (links keep their names)
+    parents = {file.parent for file in full}
+    root = Path(os.path.abspath(folder)) if folder else None  # noqa: PTH100
+    if root is None or not all(parent.is_relative_to(root) for parent in parents):
+        root = Path(os.path.commonpath(list(parents))) if parents else Path()
+    return [Path(*file.parts[len(root.parts) :]) for file in full]
+
+
 def _without(words: str, name: str) -> str:
     ends = rf"(^|[ _.-]+)({words})$|^({words})[ _.-]+"
     return re.sub(ends, "", name.casefold(), count=1)
 
 
-def _spaced(name: str) -> str:
+def spaced(name: str) -> str:
     """Lower case, with a gap at each hump: imagesTr is two words."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monai_superunet.data.cases import PARTS, Case, split_cases
+from monai_superunet.data.cases import PARTS, Case
+from monai_superunet.data.splits import make_folds, split_cases
 from monai_superunet.errors import InputError
-from monai_superunet.study.design import make_folds
 
 cohorts = st.lists(st.integers(1, 3), min_size=6, max_size=30).map(
     lambda counts: [
