@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from monai_superunet.bundle import locate
 from monai_superunet.cli import options as shared
+from monai_superunet.cli.measure import PixelSize
 
 
 def demo(
@@ -19,9 +20,8 @@ def demo(
     from monai_superunet.bundle import workflows
 
     photograph = Path(str(files("skimage.data") / "retina.jpg"))
+    typer.echo("Segmenting a sample. For your own: superunet predict YOUR_IMAGES -o predictions")
     workflows.predict([photograph], output, [locate.DEFAULT_BUNDLE], {})
-    typer.echo(f"Open the overlay: {output / 'overlays' / 'retina.jpg'}")
-    typer.echo("Next: superunet predict YOUR_IMAGES -o predictions")
 
 
 def predict(
@@ -34,6 +34,14 @@ def predict(
             show_default=locate.DEFAULT_BUNDLE,
         ),
     ] = None,
+    formats: Annotated[
+        list[str] | None,
+        Option("--format", help="Also write seg-nrrd, dicom-seg or rtstruct. Repeatable."),
+    ] = None,
+    pixel_size: PixelSize = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace masks that you have corrected.")
+    ] = False,
     device: shared.Device = None,
     threshold: Annotated[float | None, Option(help="Foreground from this probability.")] = None,
     probabilities: Annotated[bool, Option("--probabilities", help="Write those too.")] = False,
@@ -41,7 +49,7 @@ def predict(
     resume: shared.Resume = False,
     settings: shared.Overrides = None,
 ) -> None:
-    """Write a mask and an overlay for each image, and a summary of all."""
+    """Write a mask and an overlay for each image, their measurements, and a page to review them."""
     from monai_superunet.bundle import workflows
 
     overrides = shared.overrides(
@@ -51,5 +59,8 @@ def predict(
         probabilities=probabilities,
         tta=tta,
         resume=resume,
+        overwrite=overwrite,
+        formats=formats or None,
+        pixel_size=pixel_size,
     )
     workflows.predict(inputs, output, bundle or [locate.DEFAULT_BUNDLE], overrides)

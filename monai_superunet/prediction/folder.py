@@ -1,27 +1,28 @@
-"""A folder of predictions: what goes in it, under which names, and its summary."""
+"""A folder of predictions: what goes in it, and under which names."""
 
+import math
 from collections import deque
 from collections.abc import Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, cast
 
-import pandas as pd
 from ignite.engine import Engine, Events
 
 from monai_superunet.data.naming import distinct_names
 from monai_superunet.data.scheme import LabelScheme
-from monai_superunet.errors import InputError, listing
-from monai_superunet.io.files import JOURNAL_NAME, find_scans
-from monai_superunet.io.masks import write_mask, write_probabilities
-from monai_superunet.prediction import writing
+from monai_superunet.errors import InputError, listing, unknown
+from monai_superunet.io.files import JOURNAL_NAME
+from monai_superunet.io.segments import FORMATS
+from monai_superunet.prediction.corrections import find_corrections
 from monai_superunet.prediction.journal import Entry, read_journal
+from monai_superunet.prediction.sources import find_sources, follow_moves, identity, is_unchanged
+from monai_superunet.prediction.summary import SUMMARY, write_summary
+from monai_superunet.prediction.writing import CaseWriter, Item, output_paths
+from monai_superunet.reports.page import REPORT, author_of_page
 from monai_superunet.utils.console import say
 from monai_superunet.utils.processes import decided_once, gather, rank
 from monai_superunet.utils.storage import lock_folder
-from monai_superunet.utils.tables import write_csv
-
-Item = dict[str, Any]
 
 
 class MaskFolder:
@@ -35,7 +36,7 @@ class MaskFolder:
         resume: pass over cases that are done, from the same image, weights and settings.
         overwrite: replace masks that were changed after they were written.
         formats: further formats to write each mask in.
-        pixel_size: a picture's millimetres per pixel.
+        pixel_size: millimetres per pixel, for the measurements.
         made_by: identifies the weights and settings.
         trained_on: fingerprints of the images that the weights have seen.
     """
@@ -54,26 +55,36 @@ class MaskFolder:
         made_by: str = "",
         trained_on: Collection[str] = (),
     ) -> None:
+        formats = [formats] if isinstance(formats, str) else list(dict.fromkeys(formats or ()))
+        if wrong := [format for format in formats if format not in FORMATS]:
+            raise unknown("format", wrong[0], FORMATS)
+        check_pixel_size(pixel_size)
         self.folder = Path(str(folder)).expanduser()
-        self.spatial_dims = spatial_dims
-        self.scheme = scheme
-        self.probabilities = probabilities
         self.resume = resume
-        self.overwrite = overwrite
-        self.formats = formats
-        self.pixel_size = pixel_size
-        self.made_by = f"{made_by} {probabilities}"
-        self.trained_on = trained_on
+        self.writer = CaseWriter(
+            self.folder,
+            spatial_dims,
+            scheme,
+            probabilities=probabilities,
+            overwrite=overwrite,
+            formats=formats,
+            pixel_size=pixel_size,
+            made_by=made_by,
+            trained_on=trained_on,
+        )
         self.lock: Any = None
+        self.planned = False
         self.pending: deque[Future] = deque()
-        self.written = 0
+        self.written: list[str] = []
 
     def plan(self, inputs: Any) -> list[Item]:
         """Take hold of the folder, and list what is left to do of these files and folders."""
-        return decided_once(lambda: self._plan(inputs if isinstance(inputs, list) else [inputs]))
+        self.planned = True
+        given = inputs if isinstance(inputs, list) else [inputs]
+        return decided_once(lambda: self._plan([Path(str(one)).expanduser() for one in given]))
 
     def attach(self, engine: Engine) -> None:
-        self.writer = ThreadPoolExecutor(1)
+        self.thread = ThreadPoolExecutor(1)
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._submit)
         engine.add_event_handler(Events.COMPLETED, self._finish)
 
@@ -81,100 +92,89 @@ class MaskFolder:
         if self.lock:
             self.lock.release()
 
-    def _plan(self, inputs: list[Any]) -> list[Item]:
-        sources = self._sources([Path(str(given)).expanduser() for given in inputs])
+    def _plan(self, inputs: list[Path]) -> list[Item]:
+        entries = read_journal(self.folder)
+        sources = find_sources(inputs, self.folder, entries)
         if not sources:
             return []
-        entries = read_journal(self.folder)
+        moved = follow_moves(entries, sources, self.folder)
         known = {entry.source: entry for entry in entries}
-        fresh = [source for source in sources if _identity(source) not in known]
+        entry_of = {source: known.get(identity(source)) for source in sources}
+        earlier = {source: entry for source, entry in entry_of.items() if entry}
+        fresh = [source for source in sources if source not in earlier]
         names = distinct_names(fresh, taken=[entry.name for entry in entries])
-        mine = [path for name in names for path in self._paths(name)]
-        if not (self.folder / JOURNAL_NAME).exists():
-            mine.append(self.folder / "summary.csv")
-        if in_the_way := [str(path) for path in mine if path.exists()]:
-            heading = "These files were not made by an earlier prediction and would be overwritten."
-            raise listing(f"{heading} Choose another output folder.", in_the_way[:10])
+        self._check_nothing_is_in_the_way(names, earlier.values())
         self.lock = lock_folder(self.folder)
         (self.folder / JOURNAL_NAME).mkdir(exist_ok=True)
+        for entry in moved:
+            entry.save(self.folder)
         todo = [{"image": source, "name": name} for source, name in zip(fresh, names, strict=True)]
-        for source in sources:
-            if (entry := known.get(_identity(source))) and not self._is_done(entry, source):
-                todo.append({"image": source, "name": entry.name})
+        todo += [
+            {"image": source, "name": entry.name}
+            for source, entry in earlier.items()
+            if not (self.resume and self._is_done(entry))
+        ]
         if done := len(sources) - len(todo):
             say(f"{done} of {len(sources)} images are already done.")
         return todo
 
-    def _sources(self, inputs: list[Path]) -> list[Path]:
-        outputs = {_identity(self.folder / entry.mask) for entry in read_journal(self.folder)}
-        sources: dict[str, Path] = {}
-        for given in inputs:
-            if not given.exists():
-                raise InputError(f"{given} does not exist.")
-            found = [given]
-            if given.is_dir():
-                masks = outputs | {_identity(given / entry.mask) for entry in read_journal(given)}
-                found = [f for f in find_scans(given) if _identity(f) not in masks]
-            elif _identity(given) in outputs:
-                raise InputError(f"{given} is a mask in the output folder, not an image.")
-            if not found:
-                raise InputError(f"The folder '{given}' holds no images.")
-            sources |= {_identity(path): path for path in found}
-        return list(sources.values())
+    def _check_nothing_is_in_the_way(self, names: list[str], earlier: Collection[Entry]) -> None:
+        writer = self.writer
+        paths = [
+            path
+            for name in names
+            for path in (*output_paths(self.folder, name, writer.spatial_dims), *writer.paths(name))
+        ]
+        paths += [
+            path
+            for entry in earlier
+            for path in writer.paths(entry.name)
+            if path.parent == self.folder and path.name not in entry.file_names
+        ]
+        if not (self.folder / JOURNAL_NAME).exists():
+            paths.append(self.folder / SUMMARY)
+        if author_of_page(self.folder) not in ("predict", "evaluate"):
+            paths.append(self.folder / REPORT)
+        if in_the_way := [str(path) for path in dict.fromkeys(paths) if path.exists()]:
+            heading = "These files were not made by an earlier prediction and would be overwritten."
+            raise listing(f"{heading} Choose another output folder.", in_the_way[:10])
 
-    def _paths(self, name: str) -> tuple[Path, Path, Path]:
-        return writing.output_paths(self.folder, name, self.spatial_dims)
-
-    def _made_from(self, source: Path) -> str:
-        status = source.stat()
-        return f"{status.st_size} {status.st_mtime_ns} {self.made_by}"
-
-    def _is_done(self, entry: Entry, source: Path) -> bool:
-        wanted = self._paths(entry.name)[: 2 + self.probabilities]
-        current = entry.made_from == self._made_from(source)
-        return self.resume and current and all(path.exists() for path in wanted)
+    def _is_done(self, entry: Entry) -> bool:
+        writer = self.writer
+        if (entry.made_by, entry.pixel_size) != (writer.made_by, writer.pixel_size):
+            return False
+        kept = {} if writer.overwrite else entry.corrections
+        return (
+            all(path.exists() for path in writer.paths(entry.name))
+            and writer.views.has(entry.name)
+            and find_corrections(entry, self.folder) == kept == entry.corrections
+            and is_unchanged(entry, self.folder)
+        )
 
     def _submit(self, engine: Engine) -> None:
         while len(self.pending) > 1:  # keeps memory flat
             self.pending.popleft().result()
-        if engine.state.output is not None:
-            self.pending.append(self.writer.submit(self._write, cast(Item, engine.state.output)))
+        if (case := cast(Item | None, engine.state.output)) is not None:
+            self.pending.append(self.thread.submit(self.writer.write, case))
+            self.written.append(case["name"])
 
-    def _write(self, case: Item) -> None:
-        scan, mask, source = case["scan"], case["pred"].numpy(), Path(case["source"])
-        mask_path, overlay_path, chances_path = self._paths(case["name"])
-        entry = Entry(case["name"], _identity(source), mask_path.name)
-        entry.save(self.folder)  # claims the files, in case of a kill before they are all there
-        write_mask(mask_path, mask, scan, self.scheme.values)
-        writing.write_overlay(overlay_path, mask, scan)
-        if self.probabilities:
-            write_probabilities(chances_path, case["probabilities"].numpy(), scan)
-        else:
-            chances_path.unlink(missing_ok=True)  # they would belong to an earlier mask
-        entry.made_from = self._made_from(source)
-        entry.trained_on = bool(self.trained_on) and scan.fingerprint() in self.trained_on
-        entry.rows = writing.measure(mask, scan, self.scheme.names)
-        entry.save(self.folder)
-        self.written += 1
-
-    def _finish(self) -> None:
+    def _finish(self, engine: Engine) -> None:
         while self.pending:
             self.pending.popleft().result()
-        self.writer.shutdown()
-        written = sum(gather([self.written]))
-        rows = [
-            {"case": entry.name, **row, "trained_on": entry.trained_on, "source": entry.source}
-            for entry in read_journal(self.folder)
-            for row in entry.rows
-        ]
-        if rank() == 0 and rows:
-            write_csv(self.folder / "summary.csv", pd.DataFrame(rows))
+        self.thread.shutdown()
+        written = set(gather(self.written))
+        failures = gather(list(getattr(engine, "problems", ())))
+        unwritten = gather(list(self.writer.problems))
+        if rank() == 0:
+            problems = [f"Not segmented: {failure}" for failure in failures]
+            problems += [f"Not written: {problem}" for problem in unwritten]
+            write_summary(self.writer, written, problems, only_written=not self.planned)
         self.close()
-        if written:
-            masks = "1 mask" if written == 1 else f"{written} masks"
-            say(f"Wrote {masks} to {self.folder}, with overlays/ and summary.csv.")
+        if unwritten:
+            raise listing("Some files could not be written:", [*unwritten, *failures])
 
 
-def _identity(path: Path) -> str:
-    """The same for every way of naming a file. A link is a file of its own, with its own name."""
-    return str(path.parent.resolve() / path.name)
+def check_pixel_size(size: Any) -> None:
+    """Refuse a bad scale before any work is done."""
+    if size is not None and not (isinstance(size, int | float) and 0 < size < math.inf):
+        raise InputError(f"The pixel size must be a positive number of millimetres, got {size}.")

@@ -24,8 +24,8 @@ def masks():
     return sorted(path.name for path in Path("out").glob("*.png"))
 
 
-def test_demo_says_where_its_overlay_is():
-    assert "demo/overlays/retina.jpg" in superunet("demo")
+def test_demo_ends_by_pointing_at_its_page():
+    assert superunet("demo").splitlines()[-1] == "Open the report: demo/report.html"
     assert 0.04 < (pixels_of("demo/retina.png") > 0).mean() < 0.15
     assert pixels_of("demo/overlays/retina.jpg").shape == (1411, 1411, 3)
 
