@@ -6,6 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from monai_superunet.errors import InputError
+from monai_superunet.io.dicom.series import (
+    DICOM_ENDINGS,
+    SERIES_ENDING,
+    contents_of,
+    is_series,
+    slices_of,
+)
 
 PICTURE_ENDINGS = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".gif"),
@@ -22,7 +29,8 @@ _ENDINGS = VOLUME_ENDINGS + PICTURE_ENDINGS
 def stem(path: Path) -> str:
     """The name without its format's ending. Other dots stay."""
     name = path.name
-    ending = next((ending for ending in _ENDINGS if name.lower().endswith(ending)), "")
+    endings = (".seg.dcm", ".rtstruct.dcm", SERIES_ENDING, *_ENDINGS)
+    ending = next((ending for ending in endings if name.lower().endswith(ending)), "")
     return name[: len(name) - len(ending)]
 
 
@@ -30,34 +38,29 @@ def is_scan_name(name: str) -> bool:
     return not name.startswith(".") and name.lower().endswith(_ENDINGS)
 
 
-def is_dicom(path: Path) -> bool:
-    if path.name.upper() == "DICOMDIR" or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM"
-
-
 def exists(path: Path) -> bool:
     """Whether `path` names a file, a folder, or one of several DICOM series in a folder."""
-    return path.exists()
+    return path.exists() or (is_series(path) and bool(files_of(path)))
 
 
 def files_of(path: Path) -> list[Path]:
     """Every file whose bytes make up a scan: a series' slices, or a header and its data."""
-    from monai_superunet.io.metaimage import metaimage_files
-    from monai_superunet.io.nrrd import nrrd_files
-
-    if path.is_dir():
-        return sorted(file for file in path.iterdir() if is_dicom(file))
     name = path.name.lower()
     data = []
-    # A damaged header is reported when the scan is read.
+    # What is damaged or missing is reported when the scan is read.
     with suppress(Exception):
-        if name.endswith((".nhdr", ".nrrd")):
+        if is_series(path):
+            data = sorted(instance.path for instance in slices_of(path))
+        elif name.endswith((".nhdr", ".nrrd")):
+            from monai_superunet.io.nrrd import nrrd_files
+
             data = nrrd_files(path)
         elif name.endswith((".mhd", ".mha")):
+            from monai_superunet.io.metaimage import metaimage_files
+
             data = metaimage_files(path)
-    return [path, *(file for file in data if file != path and file.exists())]
+    own = [] if is_series(path) else [path]
+    return [*own, *(file for file in data if file != path and file.exists())]
 
 
 def existing_folder(folder: str | Path | int) -> Path:
@@ -72,39 +75,45 @@ def existing_folder(folder: str | Path | int) -> Path:
 def find_scans(folder: Path) -> list[Path]:
     """Every picture, volume and DICOM series under `folder`, sorted.
 
-    Hidden files are passed over, and so are subfolders that hold predictions or a run. DICOM
-    slices count as their folder.
+    A series is its folder, or `folder/NAME.series` where the folder holds several. Hidden files
+    are passed over, and so are subfolders that hold predictions or a run, DICOM files that hold no
+    image, and the scouts and screenshots that come with DICOM volumes.
     """
-    return sorted(_walk(folder, set()))
+    found: list[Path] = []
+    ancillary: list[Path] = []
+    volumes = False
+    for place, names in _walk(folder, set()):
+        dicom = contents_of(place)
+        found += [place / name for name in names if not name.lower().endswith(DICOM_ENDINGS)]
+        found += [*dicom.stacks, *(image.path for image in dicom.images)]
+        ancillary += [image.path for image in dicom.ancillary]
+        volumes |= bool(dicom.stacks) or any(image.frames > 1 for image in dicom.images)
+    return sorted({*found, *([] if volumes else ancillary)})
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+def find_structures(folder: Path) -> list[Path]:
+    """Every RTSTRUCT and DICOM-SEG under `folder`, sorted."""
+    places = (place for place, _ in _walk(folder, set()))
+    return sorted(file.path for place in places for file in contents_of(place).structures)
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder, with the names in it that have a known ending."""
     if folder.resolve() in seen:
         return  # a link back up the tree
     seen = seen | {folder.resolve()}
     own = (OVERLAYS, PROBABILITIES) if (folder / JOURNAL_NAME).exists() else ()
-    dicoms = []
+    names = []
     for entry in os.scandir(folder):
         path, name = Path(entry.path), entry.name.lower()
         if name.startswith(".") or name == "__macosx" or name in own:
             continue
-        if entry.is_dir():
-            if not _is_output(path):
-                yield from _walk(path, seen)
-        elif name.endswith((".dcm", ".dicom")) or (not name.endswith(_ENDINGS) and is_dicom(path)):
-            dicoms.append(path)
-        elif name.endswith(_ENDINGS):
-            yield path
-    yield from [folder] if _is_series(dicoms) else dicoms
+        if not entry.is_dir():
+            names += [entry.name] if is_scan_name(name) else []
+        elif not _is_output(path):
+            yield from _walk(path, seen)
+    yield folder, names
 
 
 def _is_output(folder: Path) -> bool:
     return (folder / JOURNAL_NAME).exists() or (folder / "configs" / "metadata.json").exists()
-
-
-def _is_series(dicoms: list[Path]) -> bool:
-    if len(dicoms) < 2:
-        return False
-    from monai_superunet.io.volumes import is_dicom_slice
-
-    return is_dicom_slice(min(dicoms))

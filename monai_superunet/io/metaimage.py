@@ -36,7 +36,7 @@ def read_metaimage(path: Path) -> Scan:
     parts = [_read_values(header, file, offset, share) for file in files]
     values = np.concatenate(parts).reshape(-1, *size[::-1], samples)
     values = values.transpose(0, 4, 3, 2, 1).reshape(-1, *size)
-    scan = placed(values, *_geometry(header, len(sizes)))
+    scan = placed(values, *_geometry(header, len(sizes)), flat=len(sizes) < 3)
     return replace(scan, modality=_MODALITIES.get(header.get("Modality", "")))
 
 

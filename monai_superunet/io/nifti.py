@@ -9,7 +9,8 @@ from typing import Any
 import nibabel
 import numpy as np
 
-from monai_superunet.io.scan import Scan, check_grid, placed
+from monai_superunet.errors import InputError
+from monai_superunet.io.scan import LPS_TO_RAS, MILLIMETRES, Scan, check_grid, placed
 
 # NIfTI has no field for this, and every reader takes a missing unit as millimetres.
 _NO_SPACING = b"spacing unknown"
@@ -21,12 +22,15 @@ _GEOMETRY = (
 
 def read_nifti(path: Path) -> Scan:
     image: Any = nibabel.load(path, mmap=False)
+    if isinstance(image, nibabel.Cifti2Image):
+        raise InputError("it is a CIFTI file of values on a surface, not an image")
     check_grid(image.shape[:3], math.prod(image.shape[3:]))
     values = np.asanyarray(image.dataobj)
     if values.dtype.names:
         values = np.stack([values[name] for name in values.dtype.names[:3]], axis=-1)
     values = values.reshape(*(*values.shape, 1, 1)[:3], -1)
-    scan = placed(np.moveaxis(values, -1, 0), image.affine, _unit(path, image.header))
+    values = np.moveaxis(values, -1, 0)
+    scan = placed(values, image.affine, _unit(path, image.header), flat=image.ndim < 3)
     return replace(scan, nifti_header=image.header)
 
 
@@ -47,6 +51,18 @@ def write_nifti(path: Path, values: np.ndarray, scan: Scan) -> None:
     if scan.spacing is None:
         image.header["descrip"] = _NO_SPACING
     path.write_bytes(gzip.compress(image.to_bytes(), compresslevel=1, mtime=0))
+
+
+def affine_in_itk(header: Any) -> np.ndarray:
+    """Where ITK and Slicer put a file, in RAS millimetres. NiBabel always prefers the sform."""
+    if header["qform_code"] and header["sform_code"] != 1:
+        affine = header.get_qform()
+    elif header["sform_code"]:
+        affine = header.get_sform()
+    else:
+        affine = LPS_TO_RAS @ np.diag([*header["pixdim"][1:4], 1])
+    affine[:3] *= MILLIMETRES[_stated_unit(header)]
+    return affine
 
 
 def _stated_unit(header: Any) -> str:

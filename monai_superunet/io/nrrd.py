@@ -34,7 +34,7 @@ def read_nrrd(path: Path) -> Scan:
     size = [*(sizes[axis] for axis in axes), 1][:3]
     check_grid(size, math.prod(sizes[axis] for axis in others))
     values = _read_values(header, files, offset).transpose(*others[::-1], *axes).reshape(-1, *size)
-    scan = placed(values, *_geometry(header, axes))
+    scan = placed(values, *_geometry(header, axes), flat=len(axes) < 3)
     if scan.spatial_dims == 2 and "RGBA-color" in header.get("kinds", ()):
         picture = picture_from_array(scan.values.T)
         return replace(scan, values=picture.values, alpha=picture.alpha)

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from monai_superunet.errors import InputError
-from monai_superunet.io.files import is_dicom
+from monai_superunet.io.dicom.series import is_series
+from monai_superunet.io.dicom.tags import is_dicom
 from monai_superunet.io.metaimage import read_metaimage
 from monai_superunet.io.nifti import read_nifti
 from monai_superunet.io.nrrd import read_nrrd
 from monai_superunet.io.pictures import picture_from_array, read_picture
 from monai_superunet.io.scan import Scan
 from monai_superunet.io.tiff import read_tiff
-from monai_superunet.io.volumes import read_dicom_series, read_with_itk
 
 Source = str | Path | np.ndarray
 
@@ -21,7 +21,7 @@ _TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 def read_scan(path: str | Path) -> Scan:
-    """Read a picture, a volume or a folder of DICOM slices. A picture's ending is not trusted.
+    """Read a picture, a volume or a DICOM series. A picture's ending is not trusted.
 
     Raises:
         InputError: naming the file and what is wrong with it.
@@ -61,15 +61,15 @@ def read_image(source: Source, spatial_dims: int | None = None) -> Scan:
 
 
 def _read(path: Path) -> Scan:
-    if path.is_dir():
-        return read_dicom_series(path)
+    if is_series(path) or is_dicom(path):
+        from monai_superunet.io.dicom.images import read_dicom_file, read_dicom_series
+
+        return read_dicom_series(path) if is_series(path) else read_dicom_file(path)
     with path.open("rb") as file:
         start = file.read(4)
     name = path.name.lower()
     if not start:
         raise InputError("the file is empty")
-    if is_dicom(path):
-        return read_with_itk(path, "GDCM")
     if start in _TIFF_MARKS:
         return read_tiff(path)
     if start == b"NRRD":

@@ -21,15 +21,17 @@ LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 @dataclass(frozen=True)
 class Plane:
-    """Where a picture lies in space, when its file holds a volume of one slice.
+    """Where a picture lies in space, as a volume of one slice.
 
     Attributes:
         affine: of that volume.
         axis: the volume's axis that is one voxel long.
+        flat: whether the file has only two axes, so that the third is no more than a direction.
     """
 
     affine: np.ndarray
     axis: int = 2
+    flat: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,12 @@ class SourceFrame:
     Attributes:
         path: its file.
         number: its index among that file's frames.
-        start: the (x, y, z) index of the voxel nearest to its first pixel.
+        corner: the (x, y, z) index of its first pixel, which need not be whole.
     """
 
     path: Path
     number: int = 0
-    start: tuple[int, int, int] = (0, 0, 0)
+    corner: tuple[float, ...] = (0, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -99,8 +101,8 @@ class Scan:
         return math.prod(self.spacing) * round(float(upright), 9)
 
     def as_volume(self) -> "Scan":
-        """A single slice with its third axis back. Any other scan is returned as it is."""
-        if self.plane is None:
+        """A volume of one slice with its third axis back. Any other scan is returned as it is."""
+        if self.plane is None or self.plane.flat:
             return self
         affine, axis = self.plane.affine, self.plane.axis
         spacing = self.spacing and spacing_of(affine, self.unit)
@@ -114,7 +116,9 @@ class Scan:
         return digest.hexdigest()[:16]
 
 
-def placed(values: np.ndarray, affine: np.ndarray, unit: str | None = "mm") -> Scan:
+def placed(
+    values: np.ndarray, affine: np.ndarray, unit: str | None = "mm", *, flat: bool = False
+) -> Scan:
     """A scan of (channels, x, y, z) values: a volume, or a picture where there is one slice.
 
     `unit` is None where the file does not give the size of a voxel.
@@ -129,7 +133,7 @@ def placed(values: np.ndarray, affine: np.ndarray, unit: str | None = "mm") -> S
         values.squeeze(axis + 1),
         unit=unit or "unknown",
         spacing=spacing and spacing[:axis] + spacing[axis + 1 :],
-        plane=Plane(affine, axis),
+        plane=Plane(affine, axis, flat),
     )
 
 
