@@ -16,7 +16,7 @@ Row = Mapping[Any, Any]
 
 # column -> heading, in the page's order. {} stands for the row's unit.
 _MEASURES = {
-    "share": "Share of image (%)",
+    "share": "Image share (%)",
     "area_mm2": "Area (mm²)",
     "pixels": "Area (px)",
     "volume_ml": "Volume (mL)",

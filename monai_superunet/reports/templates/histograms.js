@@ -33,13 +33,14 @@ function histogram(heading, choose) {
       rect(heightOf(bin.filter((point) => point.flagged).length), { class: "flagged" }),
     );
   });
-  const scale = [shown(heading, low), `median ${shown(heading, median)}`, shown(heading, high)];
+  const note = (...texts) => element("div", { class: "note" }, texts.map((text) => element("span", {}, text)));
   return element(
     "figure",
     {},
     element("figcaption", {}, heading),
     element("svg", { viewBox: "0 0 160 44", role: "img", "aria-label": `Histogram of ${heading}` }, bars),
-    element("div", { class: "note" }, element("span", {}, scale[0]), element("span", {}, scale[2])),
-    element("div", { class: "note" }, `${scale[1]}, n = ${points.length.toLocaleString("en")}`),
+    note(shown(heading, low), shown(heading, high)),
+    note(`median ${shown(heading, median)}`),
+    points.length < cases.length ? note(`in ${points.length} of ${cases.length} cases`) : null,
   );
 }

@@ -24,6 +24,7 @@ function chooseClass() {
     return element("th", { scope: "col", "data-heading": heading }, element("button", { type: "button", click }, heading));
   };
   $("cases").tHead.replaceChildren(element("tr", {}, sorter("Case"), element("th", { scope: "col" }, "Mark"), headings.map(sorter)));
+  $("of-class").textContent = listing.classes.length > 1 ? `: ${$("class").value}` : "";
   $("histograms").replaceChildren(...headings.map((heading) => histogram(heading, limitTo)));
   update();
 }
