@@ -48,13 +48,15 @@ def fitted_picture(scan: Scan, longest: int = LONGEST_SIDE) -> Image.Image:
 
 def paint(picture: Image.Image, mask: np.ndarray) -> Image.Image:
     """A copy of `picture` with each class of an (x, y) `mask` tinted and outlined."""
-    classes, painted = class_picture(mask, picture.size), picture.copy()
-    if box := classes.getbbox():
-        values = np.asarray(classes)
-        opacity = (values > 0) * np.uint8(70) + _outline(values) * np.uint8(150)
-        classes.putpalette(PALETTE.tobytes())
-        painted.paste(classes.crop(box), box, Image.fromarray(opacity).crop(box))
-    return painted
+    classes = np.asarray(class_picture(mask, picture.size))
+    painted = np.array(picture)
+    # Most of a mask is background, so only the rest is blended.
+    inside = np.flatnonzero(classes > 0)
+    opacity = np.where(_outline(classes).take(inside), np.uint16(220), np.uint16(70))[:, None]
+    pixels = painted.reshape(-1, 3)
+    colours = PALETTE.take(classes.take(inside), axis=0)
+    pixels[inside] = (pixels.take(inside, axis=0) * (256 - opacity) + colours * opacity) >> 8
+    return Image.fromarray(painted)
 
 
 def class_picture(mask: np.ndarray, size: tuple[int, int]) -> Image.Image:

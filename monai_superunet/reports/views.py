@@ -65,15 +65,16 @@ class ViewFolder:
         if scan.spatial_dims == 2:
             picture = overlays.fitted_picture(scan)
             self._save(picture, name, "image0.jpg", quality=85)
-            for layer, values in masks.items():
-                classes = overlays.class_picture(values, picture.size)
+            layers = {key: overlays.class_picture(own, picture.size) for key, own in masks.items()}
+            plane = np.asarray(layers["mask"]).T
+            for layer, classes in layers.items():
                 self._save_layer(classes, name, f"{layer}0.png", ignore_index)
             view: dict[str, Any] = {"size": picture.size}
         else:
             view, picture, plane = self._write_slices(name, scan, masks, ignore_index)
         if ignore_index is not None:
-            mask = mask * (mask != ignore_index)
-        painted = overlays.paint(picture, mask if scan.spatial_dims == 2 else plane)
+            plane = plane * (plane != ignore_index)
+        painted = overlays.paint(picture, plane)
         if overlay:
             whole = painted if scan.spatial_dims == 2 else overlays.draw_overlay(scan, mask)
             with replacing(overlay) as draft:
