@@ -1,19 +1,21 @@
 """Finds and reads the masks that a user has changed since `predict` wrote them."""
 
 import gzip
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError
+from monai_superunet.io.files import OVERLAYS
 from monai_superunet.io.reader import read_scan
 from monai_superunet.io.scan import Scan
 from monai_superunet.prediction.journal import Entry, file_digest
 
 # How version 1's files begin their compressed data. An editor saves them otherwise.
 _VERSION_1_PNG = b"IDAT\x78\x5e"
-_VERSION_1_GZIP = gzip.compress(b"", compresslevel=1, mtime=0)[:9]
+_VERSION_1_GZIP = gzip.compress(b"", compresslevel=1, mtime=0)[:10]
 
 
 def find_corrections(entry: Entry, folder: Path) -> dict[str, str]:
@@ -40,8 +42,13 @@ def read_correction(entry: Entry, path: Path, scan: Scan, scheme: LabelScheme) -
 
 
 def _is_as_version_1_wrote_it(entry: Entry, folder: Path) -> bool:
-    """Version 1 stored no digest, and copying a folder loses its times, so the content decides."""
-    path = folder / entry.mask
+    """Version 1 stored no digest, so the file's time, compression and counts must all agree."""
+    path, overlay = folder / entry.mask, folder / OVERLAYS / f"{entry.name}.jpg"
+    with suppress(OSError):
+        # The overlay was written after the mask, but a copy may have lost all the times.
+        times_hold = entry.stamp.endswith(f" {Path(entry.source).stat().st_mtime_ns}")
+        if times_hold and path.stat().st_mtime > overlay.stat().st_mtime + 2:
+            return False
     with path.open("rb") as file:
         start = file.read(1024)
     if not entry.rows or not (start.startswith(_VERSION_1_GZIP) or _VERSION_1_PNG in start):

@@ -208,6 +208,13 @@ def test_version_1_folders_keep_their_names_and_their_corrections(predict, move)
     assert summary(root / "out")["pixels"].tolist()[1:] == [100, 200]
 
 
+def test_a_version_1_correction_that_only_its_time_shows_is_kept(predict):
+    write_version_1(Path("project"), "a", SQUARE)
+    os.utime(save(Path("project/out/overlays/a.jpg"), case()[0]), (0, 0))
+    save(Path("project/out/a.png"), np.roll(SQUARE, 20, axis=1), compress_level=3)
+    assert "Kept 1 corrected" in predict()
+
+
 def test_a_newer_journal_is_refused(predict):
     predict()
     path = next(Path("project/out/.superunet-journal").iterdir())
