@@ -62,4 +62,9 @@ if __name__ == "__main__":
     table = pd.DataFrame(trials())
     percent = 100 * table[["length", "tortuosity", "calibre"]].abs()
     print(f"Largest error in percent, over {len(table)} shapes")
-    print(percent.groupby(table["curve"], sort=False).max().round(1))
+    # Pixels cannot show a diagonal line's width more finely than in steps of 0.7.
+    diagonal = (table["curve"] == "line") & (table["degrees"] == 45)
+    groups = table["curve"].mask(diagonal, "line at exactly 45°")
+    print(percent.groupby(groups, sort=False).max().round(1))
+    print("Shapes beyond 3%, 2% or 5%")
+    print(table[(percent > (3, 2, 5)).any(axis=1)].round(3).to_string())

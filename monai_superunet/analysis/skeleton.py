@@ -71,7 +71,7 @@ def mean_radius(structure: np.ndarray) -> float:
     """Area over perimeter, in pixels, which for a long band is half its width."""
     faces = np.count_nonzero(structure[1:] != structure[:-1])
     faces += np.count_nonzero(structure[:, 1:] != structure[:, :-1])
-    return float(np.count_nonzero(structure) / (faces * np.pi / 4))
+    return float(np.count_nonzero(structure) / (max(faces, 1) * np.pi / 4))
 
 
 def _radii(

@@ -1,5 +1,6 @@
 """The measures of a thin structure in a picture, such as a tree of vessels."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,8 +13,11 @@ from monai_superunet.analysis.skeleton import find_skeleton, mean_radius
 # Boxes across the structure. Sizes in pixels would make the result depend on the camera.
 _BOXES = np.array([64, 32, 16, 8, 4])
 _GRIDS = 8
+_ENOUGH_PIXELS = 1_000_000
 # The area, in square radii, under which a hole is a flaw in the mask.
 _PINHOLE = 2
+# Arc over chord from which a branch is a loop: one that lies alone, and one that meets another.
+_OPEN_LOOP, _JOINED_LOOP = 20, 3
 
 
 def measure_vessels(structure: np.ndarray, spacing: Sequence[float]) -> dict[str, Any]:
@@ -22,9 +26,9 @@ def measure_vessels(structure: np.ndarray, spacing: Sequence[float]) -> dict[str
     measures |= {"length": 0.0, "branch_points": 0}
     if not structure.any():
         return measures
-    structure, steps = _standard_pose(structure, np.array(spacing, float))
-    area = np.count_nonzero(structure) * steps.prod()
-    structure = _without_pinholes(structure)
+    area = np.count_nonzero(structure) * math.prod(spacing)
+    structure, steps = _reduced(*_standard_pose(structure, np.array(spacing, float)))
+    structure = _without_pinholes(np.ascontiguousarray(np.pad(structure, 1)))
     skeleton = find_skeleton(structure, steps)
     if not skeleton.branches:
         return measures
@@ -38,14 +42,16 @@ def measure_vessels(structure: np.ndarray, spacing: Sequence[float]) -> dict[str
         "fractal_dimension": _box_dimension(lines.segments),
         "branch_points": skeleton.branch_points,
     }
-    if (spanning := ~skeleton.closed & (lines.chords > 0)).any():
+    # A loop that all but closes has a ratio without bound, which would swamp the mean.
+    most = np.where(skeleton.free.all(axis=1), _OPEN_LOOP, _JOINED_LOOP) * lines.chords
+    if (spanning := ~skeleton.closed & (lines.arcs < most)).any():
         arcs, chords = lines.arcs[spanning], lines.chords[spanning]
         measures["tortuosity"] = max(1.0, float(np.average(arcs / chords, weights=arcs)))
     return measures
 
 
 def _standard_pose(structure: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Cropped with an empty border, and turned and mirrored by its own shape.
+    """Cropped, and turned and mirrored by its own shape.
 
     Thinning favours some directions, so a quarter turn would otherwise alter the results.
     """
@@ -59,7 +65,21 @@ def _standard_pose(structure: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarr
         poses.append(max(counts, counts[::-1]))
     if poses[0] < poses[1]:
         structure, spacing = structure.T, spacing[::-1]
-    return np.ascontiguousarray(np.pad(structure, 1)), spacing
+    return structure, spacing
+
+
+def _reduced(structure: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A large picture of wide vessels on a coarser grid, where no line is lost or broken."""
+    factor = round(math.sqrt(structure.size / _ENOUGH_PIXELS))
+    if factor < 2 or (factor := min(factor, int(mean_radius(structure) / 1.5))) < 2:
+        return structure, spacing
+    for _ in range(2):
+        coarse = structure[::factor].copy(order="K")
+        for offset in range(1, factor):
+            rows = structure[offset::factor]
+            coarse[: len(rows)] |= rows
+        structure = coarse.T
+    return structure, spacing * factor
 
 
 def _without_pinholes(structure: np.ndarray) -> np.ndarray:

@@ -128,3 +128,17 @@ def test_any_mask_thins_as_in_scikit_image_and_has_finite_measures(seed):
     assert thin(mask)[0].tolist() == np.flatnonzero(morphology.thin(mask)).tolist()
     found = measure(mask[1:-1, 1:-1])
     assert all(0 <= value < np.inf for value in found.values() if value is not None)
+
+
+def test_a_hairpin_between_two_junctions_is_a_loop_and_not_a_tortuous_vessel():
+    hairpin = [(135 + 20j, 135 + 280j), (135 + 280j, 165 + 280j), (165 + 280j, 165 + 20j)]
+    found = measure(strokes((10 + 20j, 290 + 20j), *hairpin))
+    assert (found["tortuosity"], found["branch_points"]) == (pytest.approx(1, abs=0.01), 2)
+
+
+def test_a_large_mask_keeps_its_finest_line():
+    mask = tree().repeat(6, axis=0).repeat(6, axis=1)
+    before = measure(mask)
+    mask[200:2200, 2380] = True
+    assert before["length"] == pytest.approx(6 * measure(tree())["length"], rel=0.02)
+    assert measure(mask)["length"] - before["length"] == pytest.approx(2000, rel=0.03)
