@@ -1,30 +1,23 @@
-"""Reads cases from a CSV file or from a Decathlon `dataset.json`."""
+"""Reads cases from a CSV file, a Decathlon `dataset.json` or a list of MONAI's dictionaries."""
 
-import csv
-import io
 import re
-from itertools import zip_longest
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path, PureWindowsPath
-
-import pandas as pd
+from typing import Any
 
 from monai_superunet.data import naming
+from monai_superunet.data.annotation_files import claim_annotations
 from monai_superunet.data.cases import Case, Part
+from monai_superunet.data.folders import ONE_FILE_EACH
+from monai_superunet.data.label_sources import CocoImage, LabelSource
+from monai_superunet.data.list_tables import is_header, read_table
 from monai_superunet.errors import InputError, listing
+from monai_superunet.utils.console import say
 from monai_superunet.utils.storage import read_json
 
-_COLUMNS = {
-    "image": "image",
-    "images": "image",
-    "label": "label",
-    "labels": "label",
-    "mask": "label",
-    "masks": "label",
-    "subject": "subject",
-    "patient": "subject",
-    "split": "split",
-}
-_SUFFIX = re.compile(r"[ _-]?(path|file|filename)$|(?<=subject|patient)[ _-]?id$")
 _DECATHLON_PARTS: dict[str, Part | None] = {
     "training": None,
     "validation": "validation",
@@ -35,30 +28,47 @@ Row = tuple[Path, Path | None, str, Part | None]
 
 def read_csv_cases(path: Path) -> list[Case]:
     """Cases from the columns image and label, and optionally subject and split."""
-    table = _read_table(path)
+    table = read_table(path)
+    if channels := [h for h in table.unused if re.fullmatch(r"(image|img)[ _]?\d+", h, re.I)]:
+        raise InputError(f"{path} has a second image column, {channels[0]!r}. {ONE_FILE_EACH}")
+    has_subjects = any(cells.get("subject") for cells in table.rows.values())
     rows: list[Row] = []
     problems = []
-    for line, cells in zip(table.index, table.to_dict("records"), strict=True):
+    for line, cells in table.rows.items():
         split, label = cells.get("split", ""), cells["label"]
         part = naming.named_part(split)
         if split and not part:
             problems.append(f"line {line}: the split {split!r} is not train, val or test.")
         if not cells["image"] or not (label or part == "test"):
             problems.append(f"line {line}: the {'label' if cells['image'] else 'image'} is empty.")
-        if cells.get("subject") == "" and table["subject"].any():
+        if has_subjects and not cells["subject"]:
             problems.append(f"line {line}: the subject is empty, though other rows have one.")
         files = [_beside(path, name) if name else None for name in (cells["image"], label)]
         rows.append((files[0] or path, files[1], cells.get("subject", ""), part))
     if problems:
         raise listing(f"{path} has rows that cannot be used:", problems)
-    return _cases(path, rows)
+    used = ", ".join(
+        key if header.casefold() == key else f"{header} as the {key}"
+        for key, header in table.headers.items()
+    )
+    unused = f" Not used: {', '.join(table.unused)}." if table.unused else ""
+    say(f"Columns of {path.name}: {used}.{unused}")
+    cases = _cases(path, rows)
+    if re.search("name|mrn", table.headers.get("subject", ""), re.I):
+        # Subjects are stored in the bundle, which is shared; people's names must not be.
+        first: dict[str, str] = {}
+        return [replace(c, subject=first.setdefault(c.subject, c.name)) for c in cases]
+    return cases
 
 
 def is_case_list(path: Path) -> bool:
     """Whether a CSV file that lies among the data is meant as its list of cases."""
-    text = path.read_bytes()[:4096].replace(b"\0", b"").lower()
-    lines = text.splitlines()[:10]
-    return any(b"image" in line and (b"label" in line or b"mask" in line) for line in lines)
+    # Read loosely, so that a list in another encoding is refused by name and not passed over.
+    with path.open("rb") as file:
+        lines = file.read(8192).replace(b"\0", b"").decode("ascii", "ignore").lower().splitlines()
+    return any(
+        "image" in line and ("label" in line or "mask" in line) for line in lines[:10]
+    ) or any(is_header(a) and re.search(r"\.[a-z].*\.[a-z]", b) for a, b in pairwise(lines))
 
 
 def read_decathlon(path: Path) -> list[Case]:
@@ -66,7 +76,7 @@ def read_decathlon(path: Path) -> list[Case]:
     listed = read_json(path)
     try:
         rows: list[Row] = [
-            (_beside(path, item["image"]), _beside(path, item["label"]), "", part)
+            (_beside(path, _one_file(item["image"])), _beside(path, item["label"]), "", part)
             for key, part in _DECATHLON_PARTS.items()
             for item in listed.get(key, [])
             if key == "training" or (isinstance(item, dict) and "label" in item)
@@ -74,6 +84,25 @@ def read_decathlon(path: Path) -> list[Case]:
     except (AttributeError, KeyError, TypeError):
         raise InputError(f"{path}: each training entry needs an image and a label.") from None
     return _cases(path, rows)
+
+
+def cases_from_items(items: Sequence[Mapping[str, Any]], part: Part | None) -> list[Case]:
+    """Cases from MONAI's dictionaries of an image's and a label's path, and perhaps a subject."""
+    if not all(isinstance(item, Mapping) and {"image", "label"} <= set(item) for item in items):
+        raise InputError("Each listed case needs an image and a label.")
+    images = [Path(_one_file(item["image"])) for item in items]
+    return [
+        # The part tells apart two images of one name in a training and a validation list.
+        Case(
+            name,
+            image,
+            Path(item["label"]),
+            str(item.get("subject") or f"{part or 'case'}_{name}"),
+            part,
+            subject_stated=True,
+        )
+        for name, image, item in zip(naming.distinct_names(images), images, items, strict=True)
+    ]
 
 
 def decathlon_classes(folder: Path) -> dict[int, str]:
@@ -85,28 +114,11 @@ def decathlon_classes(folder: Path) -> dict[int, str]:
     return {int(value): name for value, name in both_ways if value.isdigit()}
 
 
-def _read_table(path: Path) -> pd.DataFrame:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    for separator in ",;\t|":
-        try:
-            rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-            table = pd.DataFrame(zip_longest(*rows, fillvalue=""), dtype=object).T.map(str.strip)
-        except csv.Error as error:
-            raise InputError(f"{path} is not a CSV file: {error}.") from None
-        table.index += 1
-        for line, cells in table.head(20).iterrows():
-            header = [_COLUMNS.get(_SUFFIX.sub("", cell.lower()), "") for cell in cells]
-            if {"image", "label"} <= set(header):
-                if twice := [name for name in header if name and header.count(name) > 1]:
-                    raise InputError(f"{path} has two {twice[0]} columns.")
-                body = table.loc[line:].iloc[1:]
-                body = body[body.ne(cells).any(axis=1)].set_axis(header, axis=1)
-                body = body.loc[:, body.columns != ""]
-                return body[body.ne("").any(axis=1)]
-    raise InputError(f"{path} has no header row with the columns image and label.")
+def _one_file(image: Any) -> Any:
+    files = image if isinstance(image, list | tuple) else [image]
+    if len(files) != 1:
+        raise InputError(f"A case lists {len(files)} images, {naming.some(files)}. {ONE_FILE_EACH}")
+    return files[0]
 
 
 def _beside(listing_file: Path, name: str) -> Path:
@@ -121,8 +133,23 @@ def _cases(path: Path, rows: list[Row]) -> list[Case]:
     for image, label, *_ in rows:
         if label_of.setdefault(image, label) != label:
             raise InputError(f"{path} gives {image} two labels, {label_of[image]} and {label}.")
+    sources = label_of | _in_coco_files(label_of)
     names = naming.distinct_names([row[0] for row in rows])
     return [
-        Case(name, image, label, subject or name, part)
-        for name, (image, label, subject, part) in zip(names, rows, strict=True)
+        Case(name, image, sources[image], subject or name, part, subject_stated=bool(subject))
+        for name, (image, _, subject, part) in zip(names, rows, strict=True)
     ]
+
+
+def _in_coco_files(label_of: dict[Path, Path | None]) -> dict[Path, LabelSource]:
+    """The entries of the images whose listed label is a COCO file."""
+    images: dict[Path, list[Path]] = defaultdict(list)
+    for image, label in label_of.items():
+        if label and label.suffix.lower() == ".json" and label.is_file():
+            images[label].append(image)
+    return {
+        image: own[0]
+        for file, listed in images.items()
+        for image, own in claim_annotations(listed, [file])[0].items()
+        if len(own) == 1 and isinstance(own[0], CocoImage)
+    }

@@ -21,7 +21,7 @@ _SHAPE_OF_LENGTH = {int(np.prod(shape)): shape for shape in _SHAPES.values()}
 # The most that two copies may differ, as a share of the usual difference between two images.
 _SHADING_LIMIT = 0.01
 _DETAIL_LIMIT = 0.3
-_BUCKET_SIZE, _PASSES = 256, 4
+_BUCKET_SIZE, _PASSES = 256, 3
 
 
 def thumbnail(scan: Scan) -> bytes:
@@ -41,6 +41,8 @@ def near_duplicates(thumbnails: Sequence[bytes]) -> list[tuple[int, int]]:
     shape = _SHAPE_OF_LENGTH[len(thumbnails[order[0]])]
     images = [np.frombuffer(thumbnails[i], np.uint8).reshape(shape) for i in order]
     shading = np.stack([_shading(image) for image in images])
+    spectra = np.stack([_spectrum(image) for image in images])
+    spectra = np.stack([_unit(spectrum) for spectrum in spectra - spectra.mean(axis=0)])
 
     random = np.random.default_rng(0)
     sample = [random.choice(len(images), 2, replace=False) for _ in range(64)]
@@ -49,7 +51,7 @@ def near_duplicates(thumbnails: Sequence[bytes]) -> list[tuple[int, int]]:
     usual_detail = np.quantile([_detail_difference(images[a], images[b]) for a, b in sample], 0.75)
 
     sets, pairs = DisjointSet(range(len(images))), []
-    for a, b in sorted(set(_neighbours(shading, random))):
+    for a, b in sorted({*_neighbours(shading, random), *_neighbours(spectra, random)}):
         if not sets.connected(a, b) and (
             1 - shading[a] @ shading[b] < _SHADING_LIMIT * usual_shading
             or _detail_difference(images[a], images[b]) < _DETAIL_LIMIT * usual_detail
@@ -62,6 +64,13 @@ def near_duplicates(thumbnails: Sequence[bytes]) -> list[tuple[int, int]]:
 def _shading(image: np.ndarray) -> np.ndarray:
     blurred = ndimage.gaussian_filter(image.astype(np.float32), 2)
     return _unit(blurred[(slice(2, None, 4),) * image.ndim].ravel())
+
+
+def _spectrum(image: np.ndarray) -> np.ndarray:
+    """The strength of the detail's longer waves, which a shift leaves as it is."""
+    reach = len(image) // 6
+    waves = [np.arange(-reach, reach + 1)] * (image.ndim - 1) + [np.arange(reach + 1)]
+    return np.abs(fft.rfftn(_detail(image))[np.ix_(*waves)]).ravel()
 
 
 def _detail_difference(one: np.ndarray, other: np.ndarray) -> float:

@@ -1,19 +1,23 @@
-"""Finds a dataset's cases: in its official layout, in a list, or by pairing its files."""
+"""Finds a dataset's cases: in a list, in a known dataset's layout, or by pairing its files."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from monai_superunet.data import naming
 from monai_superunet.data.case_lists import is_case_list, read_csv_cases, read_decathlon
-from monai_superunet.data.cases import Case, Part
-from monai_superunet.data.naming import named_part
-from monai_superunet.data.pairing import pair_folder
+from monai_superunet.data.cases import Case
+from monai_superunet.data.finding_labels import labels_in
+from monai_superunet.data.folders import pair_folder
+from monai_superunet.data.known_datasets import LAYOUTS, Known, recognise
+from monai_superunet.data.subject_patterns import subjects_by_pattern
+from monai_superunet.data.subjects import describe_subjects, find_subjects
 from monai_superunet.errors import InputError, listing, unknown
 from monai_superunet.io.files import existing_folder, find_scans, stem
+from monai_superunet.utils.console import say
 from monai_superunet.utils.storage import read_json
 
-Files = list[Path]
+__all__ = ["LAYOUTS", "find_cases"]
 
 
 def find_cases(
@@ -24,107 +28,110 @@ def find_cases(
     labels: str | Sequence[str] | None = None,
     subject: str | None = None,
 ) -> list[Case]:
-    """The cases in a folder or CSV file. Data that is not in `layout` is paired like any folder."""
+    """The cases in a folder or a list, with their subjects, which are printed.
+
+    Args:
+        source: a folder, a CSV file or a Decathlon `dataset.json`.
+        layout: the known dataset that is expected. Other data is found all the same.
+        images: a folder or a pattern that picks the images.
+        labels: likewise for the labels; or several, one for each structure.
+        subject: a regular expression whose first group, in an image's path, is its subject.
+    """
     if layout is not None and layout not in LAYOUTS:
         raise unknown("layout", layout, LAYOUTS)
+    patterns = [labels] if isinstance(labels, str) else list(labels or [])
     path = Path(str(source)).expanduser()
     if path.is_file():
-        return read_decathlon(path) if path.suffix == ".json" else read_csv_cases(path)
-    folder = existing_folder(source)
+        if images or patterns:
+            raise InputError(f"{path} names the files itself; leave out --images and --labels.")
+        folder, cases = path.parent, _listed(path)
+        known = recognise([f for c in cases for f in (c.image, c.label) if isinstance(f, Path)])
+    else:
+        folder = existing_folder(source)
+        files = find_scans(folder)
+        known = recognise(files, layout)
+        cases = _in_folder(folder, files, known, images, patterns)
+    cases = _informed_by(cases, known.cases)
+    if subject:
+        cases = subjects_by_pattern(cases, folder, str(subject))
+    else:
+        cases = find_subjects(cases, folder)
+    if names := sorted({case.layout for case in cases if case.layout}):
+        say(f"Recognised the layout of {' and '.join(names)}.")
+    if not any(case.subject_question for case in cases):
+        say(describe_subjects(cases))
+    return cases
+
+
+def _in_folder(
+    folder: Path, files: list[Path], known: Known, images: str | None, labels: list[str]
+) -> list[Case]:
+    lists = _lists(folder, with_decathlon=not known.cases)
     if images or labels:
-        return pair_folder(folder, images, labels if isinstance(labels, str | None) else labels[0])
-    if layout and (cases := list(LAYOUTS[layout](find_scans(folder)))):
-        unlabelled = [case for case in cases if case.label is None and case.part != "test"]
-        if unlabelled:
-            problems = (f"{case.image}: no label found." for case in unlabelled)
-            raise listing(f"The data in '{folder}' is incomplete:", problems)
-        return cases
-    if (folder / "dataset.json").is_file() and "training" in read_json(folder / "dataset.json"):
-        return read_decathlon(folder / "dataset.json")
-    lists = [file for file in sorted(folder.glob("[!.]*.[cC][sS][vV]")) if is_case_list(file)]
+        if known.cases and labels:
+            files = [case.image for case in known.cases] + known.others
+        elif known.cases:
+            pairs = [file for case in known.cases for file in (case.image, case.label)]
+            files = [file for file in pairs if isinstance(file, Path)] + known.others
+        cases = pair_folder(folder, files, images, labels)
+        return _informed_by(cases, _listed(lists[0])) if len(lists) == 1 else cases
     if len(lists) > 1:
         raise InputError(
             f"Both {lists[0]} and {lists[1]} list cases. Give one of them as the data."
         )
-    return read_csv_cases(lists[0]) if lists else pair_folder(folder)
+    if lists:
+        return _listed(lists[0])
+    if not known.cases:
+        return pair_folder(folder, files)
+    if unlabelled := [case for case in known.cases if not case.label and case.part != "test"]:
+        problems = (f"{case.image}: no label found." for case in unlabelled)
+        raise listing(f"The data in '{folder}' is incomplete:", problems)
+    return known.cases + _own_cases(folder, known)
 
 
-def _matching(files: Files, pattern: str, folder: str = ".*") -> dict[str, Path]:
-    """The files whose stem and folder match, by the pattern's first group."""
-    found: dict[str, Path] = {}
-    for file in files:
-        hit = re.fullmatch(pattern, stem(file), re.IGNORECASE)
-        if not hit or not re.fullmatch(folder, file.parent.name, re.IGNORECASE):
-            continue
-        if found.setdefault(hit[1], file) != file:
-            raise InputError(f"{found[hit[1]]} and {file} are the same case. Keep one of them.")
-    return found
+def _own_cases(folder: Path, known: Known) -> list[Case]:
+    """The cases that the user has put beside a known dataset."""
+    if not known.others:
+        return []
+    if not labels_in(folder, known.others):
+        say(f"Not used, since they have no labels: {naming.some(known.others)}.")
+        return []
+    cases = pair_folder(folder, known.others)
+    names = naming.distinct_names([c.image for c in cases], (c.name for c in known.cases))
+    return [replace(case, name=name, subject=name) for case, name in zip(cases, names, strict=True)]
 
 
-def _drive(files: Files) -> Iterator[Case]:
-    labels = _matching(files, r"(\d\d)_manual1")
-    for number, image in _matching(files, r"(\d\d)_(?:training|test)").items():
-        yield Case(stem(image), image, labels.get(number), number, named_part(stem(image)))
+def _lists(folder: Path, *, with_decathlon: bool) -> list[Path]:
+    decathlon = folder / "dataset.json"
+    if with_decathlon and decathlon.is_file() and "training" in read_json(decathlon):
+        return [decathlon]
+    return [file for file in sorted(folder.glob("[!.]*.[cC][sS][vV]")) if is_case_list(file)]
 
 
-def _chase_db1(files: Files) -> Iterator[Case]:
-    labels = _matching(files, r"Image_(\d\d[LR])_1stHO")
-    for eye, image in _matching(files, r"Image_(\d\d[LR])").items():
-        part: Part = "test" if int(eye[:2]) > 10 else "train"
-        yield Case(stem(image), image, labels.get(eye), f"child_{eye[:2]}", part)
+def _listed(path: Path) -> list[Case]:
+    return read_decathlon(path) if path.suffix == ".json" else read_csv_cases(path)
 
 
-def _hrf(files: Files) -> Iterator[Case]:
-    labels = _matching(files, r"(\d\d_(?:h|g|dr))", "manual1")
-    for name, image in _matching(files, r"(\d\d_(?:h|g|dr))", "images").items():
-        yield Case(name, image, labels.get(name), name, "train" if int(name[:2]) <= 5 else "test")
-
-
-def _fundus(files: Files) -> Iterator[Case]:
-    yield from _chase_db1(files)
-    yield from _hrf(files)
-
-
-def _kvasir_seg(files: Files) -> Iterator[Case]:
-    labels = _matching(files, r"(c[a-z0-9]{24})", "masks")
-    images = _matching(files, r"(c[a-z0-9]{24})", "images")
-    for index, name in enumerate(sorted(images)):
-        yield Case(name, images[name], labels.get(name), name, "train" if index % 5 else "test")
-
-
-def _isic2017(files: Files) -> Iterator[Case]:
-    labels = _matching(files, r"(ISIC_\d+)_segmentation", "ISIC-2017_.*")
-    for name, image in _matching(files, r"(ISIC_\d+)", "ISIC-2017_.*_Data").items():
-        yield Case(name, image, labels.get(name), name, named_part(image.parent.name))
-
-
-def _rose(files: Files) -> Iterator[Case]:
-    """ROSE-1's superficial layer, or the one layer that the folder holds."""
-    files = [file for file in files if file.parent.parent.name in ("train", "test")]
-    files = [file for file in files if file.absolute().parents[2].name == "SVC"] or files
-    for part in ("train", "test"):
-        own = [file for file in files if file.parent.parent.name == part]
-        labels = _matching(own, "(.+)", "gt")
-        for number, image in _matching(own, "(.+)", "img").items():
-            name = f"{part}_{number}"
-            yield Case(name, image, labels.get(number), name, named_part(part))
-
-
-def _hippocampus(files: Files) -> Iterator[Case]:
-    labels = _matching(files, r"hippocampus_(\d+)", "labelsTr")
-    for number, image in _matching(files, r"hippocampus_(\d+)", "imagesTr").items():
-        # Numbers 2k - 1 and 2k appear to be the two sides of one person.
-        subject = (int(number) + 1) // 2
-        case = Case(stem(image), image, labels.get(number), f"subject_{subject}", "train")
-        yield case if subject % 5 else replace(case, part="test")
-
-
-LAYOUTS: dict[str, Callable[[Files], Iterator[Case]]] = {
-    "drive": _drive,
-    "chase_db1": _chase_db1,
-    "fundus": _fundus,
-    "kvasir_seg": _kvasir_seg,
-    "isic2017": _isic2017,
-    "rose": _rose,
-    "hippocampus": _hippocampus,
-}
+def _informed_by(cases: list[Case], others: list[Case]) -> list[Case]:
+    """`cases` with the subjects and parts that a list or a layout gives to the same images."""
+    by_path = {other.image.absolute(): other for other in others}
+    # A resized or enhanced copy keeps its name.
+    by_stem = {stem(other.image): other for other in others}
+    if len(by_stem) < len(others) or any(case.image.absolute() in by_path for case in cases):
+        by_stem = {}
+    informed = [by_path.get(c.image.absolute()) or by_stem.get(stem(c.image)) for c in cases]
+    # Parts that the user has made replace the dataset's, and so does a choice of test cases alone.
+    own_parts = any(c.part for c, other in zip(cases, informed, strict=True) if other)
+    own_parts |= all(other and other.part == "test" for other in informed)
+    return [
+        replace(
+            case,
+            subject=case.subject if case.subject_stated else other.subject,
+            subject_stated=case.subject_stated or other.subject_stated,
+            part=case.part if own_parts else other.part,
+            layout=other.layout,
+        )
+        if other
+        else case
+        for case, other in zip(cases, informed, strict=True)
+    ]

@@ -42,6 +42,25 @@ def named_part(name: str) -> Part | None:
     return None
 
 
+def role(file: Path, folder: Path) -> Role | None:
+    """What the innermost folder that says so calls a file under `folder`."""
+    return next(filter(None, map(folder_role, reversed(_folders(file, folder)))), None)
+
+
+def part_of(file: Path, folder: Path) -> Part | None:
+    """The part that the outermost folder that names one puts a file under `folder` in."""
+    return next(filter(None, map(named_part, _folders(file, folder))), None)
+
+
+@lru_cache(maxsize=4096)
+def is_only_part(name: str) -> bool:
+    """Whether a folder's name says no more than its part, as `test` and `imagesTr` do."""
+    words = without_roles(name).split("_")
+    return named_part(name) is not None and all(
+        re.fullmatch(r"[a-z]|set", word) or (named_part(word) and word.isalpha()) for word in words
+    )
+
+
 def is_label_name(name: str) -> bool:
     return _without(_LABEL, name) != name.casefold()
 
@@ -83,6 +102,7 @@ def some(names: Sequence[object], count: int = 3) -> str:
     return ", ".join(map(str, names[:count])) + more
 
 
+@lru_cache(maxsize=4096)
 def without_roles(name: str) -> str:
     """`name` without the words for images and labels, with underscores between the others."""
     return "_".join(re.findall(r"[^\W_]+", _ROLE_WORD.sub(" ", spaced(name))))
@@ -96,6 +116,12 @@ def relative_paths(files: Sequence[Path], folder: Path | None = None) -> list[Pa
     if root is None or not all(parent.is_relative_to(root) for parent in parents):
         root = Path(os.path.commonpath(list(parents))) if parents else Path()
     return [Path(*file.parts[len(root.parts) :]) for file in full]
+
+
+def _folders(file: Path, folder: Path) -> tuple[str, ...]:
+    count = len(folder.parts)
+    inside = file.parts[:count] == folder.parts and file.is_absolute() == folder.is_absolute()
+    return file.parts[count:-1] if inside else ()
 
 
 def _without(words: str, name: str) -> str:

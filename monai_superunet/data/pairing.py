@@ -1,159 +1,197 @@
-"""Pairs images with labels by their folders and names, and never guesses between two."""
+"""Finds the image that each label file belongs to, and never guesses between two."""
 
 import glob
 import os
-from collections import defaultdict
-from collections.abc import Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
 from pathlib import Path
 
 from monai_superunet.data import naming
-from monai_superunet.data.cases import Case, Part
-from monai_superunet.errors import InputError, listing
-from monai_superunet.io.files import find_scans, stem
+from monai_superunet.errors import InputError
+from monai_superunet.io.files import exists, find_scans, stem
 
-_ADVICE = "Name them with --images and --labels, each a folder or a pattern such as '*_mask.png'."
 Place = tuple[str, ...]
 
 
-def pair_folder(folder: Path, images: str | None = None, labels: str | None = None) -> list[Case]:
-    """The cases under `folder`. `images` and `labels` are folders or patterns that settle roles."""
-    files = find_scans(folder) if images is None or labels is None else []
-    if not files and images is None and labels is None:
-        raise InputError(f"The folder '{folder}' holds no images.")
-    image_files, label_files = _by_role(folder, files)
-    if labels is not None:
-        label_files = expand(labels, folder)
-        image_files = image_files if len(image_files) < len(files) else files
-    if images is not None:
-        image_files = expand(images, folder)
-        if labels is None:
-            label_files = sorted(set(label_files or files) - set(image_files))
-    image_files = sorted(set(image_files) - set(label_files))
-    if not image_files or not label_files:
-        raise InputError(f"Cannot tell the images from the labels in '{folder}'. {_ADVICE}")
-    label_of, problems = match(image_files, label_files)
-    parts = {image: _part(image, folder) for image in image_files}
-    problems += [
-        f"{image}: no label found."
-        for image in image_files
-        if image not in label_of and parts[image] != "test"
-    ]
-    if problems:
-        raise listing(f"Cannot pair the images and labels in '{folder}'. {_ADVICE}", problems)
-    names = naming.distinct_names(image_files)
-    return [
-        Case(name, image, label_of.get(image), _subject(name, image, folder), parts[image])
-        for name, image in zip(names, image_files, strict=True)
-    ]
+@dataclass
+class Claims:
+    """The label files of each image, those of no image, and those that could be of several."""
+
+    of: dict[Path, list[Path]] = field(default_factory=dict)
+    spare: list[Path] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
 
 
-def expand(pattern: str, folder: Path) -> list[Path]:
+def hits(pattern: str, folder: Path, *, anywhere: bool = False) -> list[Path]:
+    """The files and folders that `pattern` names in `folder`, here, or anywhere under `folder`."""
+    pattern = os.path.expanduser(pattern)  # noqa: PTH111 (a Path would drop a closing slash)
+    tries = [(folder, pattern), (Path(), pattern)] + [(folder, f"**/{pattern}")] * anywhere
+    for base, text in tries:
+        if exists(base / text):
+            return [base / text]
+        if found := glob.glob(text, root_dir=base, recursive=True):  # noqa: PTH207
+            return sorted(base / name for name in found)
+    return []
+
+
+def expand(pattern: str, folder: Path, *, anywhere: bool = False) -> list[Path]:
     """The scans that a file, folder or pattern names, looked for in `folder` and then here."""
-    for base in (folder, Path()):
-        named = [base / pattern] if (base / pattern).exists() else []
-        hits = named or [base / hit for hit in glob.glob(pattern, root_dir=base, recursive=True)]  # noqa: PTH207
-        found = [file for hit in hits for file in (find_scans(hit) if hit.is_dir() else [hit])]
-        if found:
-            return sorted(set(found))
+    named = hits(pattern, folder, anywhere=anywhere)
+    if found := {file for hit in named for file in (find_scans(hit) if hit.is_dir() else [hit])}:
+        return sorted(found)
     raise InputError(f"No images match '{pattern}'.")
 
 
 def match(
     images: Sequence[Path], labels: Sequence[Path], *, spare_labels: bool = False
 ) -> tuple[dict[Path, Path], list[str]]:
-    """Each image's label, and the problems met. `spare_labels` allows labels with no image."""
-    exact: dict[str, list[Path]] = defaultdict(list)
-    bare: dict[str, list[Path]] = defaultdict(list)
-    for image in images:
-        exact[stem(image).casefold()].append(image)
-        bare[naming.bare_name(stem(image))].append(image)
-    places = _places(images) | _places(labels)
-    by_place: dict[tuple[str, Place], list[Path]] = defaultdict(list)
-    for image in images:
-        by_place[naming.bare_name(stem(image)), places[image]].append(image)
+    """Each image's one label, and the problems met. `spare_labels` allows labels with no image."""
+    claims = claim(images, labels, spare_labels=spare_labels)
+    problems = claims.problems + [f"{f}: no image found." for f in claims.spare if not spare_labels]
+    problems += [several_labels(image, own) for image, own in claims.of.items() if len(own) > 1]
+    return {image: own[0] for image, own in claims.of.items()}, problems
 
-    claims: dict[Path, list[Path]] = defaultdict(list)
-    problems = []
+
+def several_labels(image: Path, labels: Sequence[object]) -> str:
+    more = f", and {len(labels) - 2} more" if len(labels) > 2 else ""
+    return f"{image}: has several labels, {labels[0]} and {labels[1]}{more}."
+
+
+def claim(images: Sequence[Path], labels: Sequence[Path], *, spare_labels: bool = False) -> Claims:
+    """Give each label to the image of its name or else, if it has a standard name, its folder."""
+    index, places, standard = _Images(images), _places(labels), _standard_folders(labels)
+    by_name: dict[Path, list[Path]] = defaultdict(list)
+    by_folder: dict[Path, list[Path]] = defaultdict(list)
+    problems, unsettled = [], set()
     for label in labels:
-        whole, core = stem(label).casefold(), naming.bare_name(stem(label))
-        tries = [(exact, whole), (bare, core)]
-        tries += [(index, n) for n in naming.shorter_names(whole)[1:] for index in (exact, bare)]
-        owners = next((index[name] for index, name in tries if name in index), [])
-        if len(owners) > 1:
-            owners = by_place.get((naming.bare_name(stem(owners[0])), places[label]), owners)
+        named = index.named_like(label, places[label])
+        owners = named or index.in_folder_of(label, label.parent in standard)
         if len(owners) == 1:
-            claims[owners[0]].append(label)
+            (by_name if named else by_folder)[owners[0]].append(label)
         elif owners:
             problems.append(f"{label}: could be the label of {owners[0]} or {owners[1]}.")
-        elif not spare_labels:
-            problems.append(f"{label}: no image found.")
-    for image, found in claims.items():
-        if spare_labels and len(found) > 1:
+            unsettled.add(label)
+    for image, own in by_name.items():
+        if spare_labels and len(own) > 1:
             # Labels of other cases, such as a_2 beside a, only look like further labels.
             core = naming.bare_name(stem(image))
-            found[:] = [file for file in found if naming.bare_name(stem(file)) == core] or found
-        if len(found) > 1:
-            problems.append(f"{image}: has several labels, {' and '.join(map(str, found))}.")
-    return {image: found[0] for image, found in claims.items()}, problems
+            own[:] = [file for file in own if naming.bare_name(stem(file)) == core] or own
+    owned = dict(by_folder) | dict(by_name)
+    used = unsettled.union(*owned.values())
+    return Claims(owned, [label for label in labels if label not in used], problems)
 
 
 def labels_among(files: Sequence[Path], folder: Path) -> list[Path]:
     """The labels in a folder that may hold their images too."""
-    return _by_role(folder, files)[1] or list(files)
+    return named_labels(files, folder) or unnamed_labels(files, folder) or list(files)
 
 
-def _by_role(folder: Path, files: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-    roles = {file: _role(file, folder) for file in files}
-    labels = {file for file in files if roles[file] == "label"}
-    if not labels:
-        labels = {file for file in files if naming.is_label_name(stem(file))}
-    if not labels:
-        stems = {(file.parent, stem(file)) for file in files}
-        labels = {
-            file
-            for file in files
-            if any((file.parent, name) in stems for name in naming.shorter_names(stem(file))[1:])
-        }
-    others = [file for file in files if file not in labels]
-    named_images = [file for file in others if roles[file] == "image"]
-    return named_images or others, sorted(labels)
-
-
-def _role(file: Path, folder: Path) -> naming.Role | None:
-    roles = map(naming.folder_role, reversed(_folders(file, folder)))
-    return next((role for role in roles if role), None)
-
-
-def _part(file: Path, folder: Path) -> Part | None:
-    return next(filter(None, map(naming.named_part, _folders(file, folder))), None)
-
-
-def _subject(name: str, image: Path, folder: Path) -> str:
-    """A folder such as patient_07 or sub-07 names the subject; otherwise each case is one."""
-    own = [
-        part
-        for part in _folders(image, folder)
-        if any(word in part.lower() for word in ("patient", "subject", "sub-"))
-        and any(letter.isdigit() for letter in part)
+def named_labels(files: Sequence[Path], folder: Path) -> list[Path]:
+    """The files that are called labels by their folders, or else by their own names."""
+    return [file for file in files if naming.role(file, folder) == "label"] or [
+        file for file in files if naming.is_label_name(stem(file))
     ]
-    return own[0] if own else name
 
 
-def _folders(file: Path, folder: Path) -> tuple[str, ...]:
-    inside = file != folder and file.is_relative_to(folder)
-    return file.parent.relative_to(folder).parts if inside else ()
+def unnamed_labels(files: Sequence[Path], folder: Path) -> list[Path]:
+    """Files that lie as labels do: a_x beside a, or in several folders beside the images' own."""
+    stems = {(file.parent, stem(file)) for file in files}
+    suffixed = [
+        file
+        for file in files
+        if any((file.parent, name) in stems for name in naming.shorter_names(stem(file))[1:])
+    ]
+    homes = {file.parent for file in files if naming.role(file, folder) == "image"}
+    beside = {home.parent for home in homes if naming.folder_role(home.name)}
+    others = [f for f in files if f.parent not in homes and f.parent.parent in beside]
+    return others if len({file.parent.name for file in others}) > 1 else suffixed
+
+
+class _Images:
+    """Images by every name and place through which a label may point to them."""
+
+    def __init__(self, images: Sequence[Path]) -> None:
+        self.by: dict[tuple[object, ...], list[Path]] = defaultdict(list)
+        places = _places(images)
+        for image, relative in zip(images, naming.relative_paths(images), strict=True):
+            name, bare = stem(image), naming.bare_name(stem(image))
+            keys: set[tuple[object, ...]] = {("exact", name.casefold()), ("bare", bare)}
+            keys |= {("words", naming.without_roles(name)), ("placed", bare, places[image])}
+            keys |= {("mentions", text) for text in (*_spans(name), *places[image])}
+            folders = (image.absolute(), *image.absolute().parents)[: len(relative.parts)]
+            keys |= {("inside", folder) for folder in folders if not _is_generic(folder.name)}
+            for key in keys:
+                self.by[key].append(image)
+
+    def named_like(self, label: Path, place: Place) -> list[Path]:
+        whole = stem(label).casefold()
+        keys = [("exact", whole), ("bare", naming.bare_name(whole))]
+        # Outputs carry their folders in their names where stems would clash: p1/seg is p1_image.
+        paths = ("_".join([*label.parent.parts[-count:], stem(label)]) for count in (1, 2, 3))
+        keys += [("words", words) for words in map(naming.without_roles, paths) if words]
+        keys += [(kind, n) for n in naming.shorter_names(whole)[1:] for kind in ("exact", "bare")]
+        owners = next((self.by[key] for key in keys if key in self.by), [])
+        if len(owners) < 2:
+            return owners
+        # A label may lie one folder deeper than its image, in that of its structure.
+        places = [place, *combinations(place, max(len(place) - 1, 0))]
+        nearby = (("placed", naming.bare_name(stem(owners[0])), own) for own in places)
+        return next((self.by[key] for key in nearby if key in self.by), owners)
+
+    def in_folder_of(self, label: Path, standard: bool) -> list[Path]:
+        folders = [f for f in label.absolute().parents[:3] if not _is_generic(f.name)]
+        keys: list[tuple[object, ...]] = [("bare", folder.name.casefold()) for folder in folders]
+        if standard:
+            keys += [("inside", folder) for folder in folders]
+            keys += [("mentions", folder.name.casefold()) for folder in folders]
+        owners = next((self.by[key] for key in keys if key in self.by), [])
+        if not owners or len(owners) > 8:
+            return []
+        # slice2 is not the label of slice1, even if they are alone in a folder.
+        own, spans = naming.bare_name(_own_name(label)), set(_spans(stem(owners[0])))
+        numbered = own not in spans and _unnumbered(own) in set(map(_unnumbered, spans))
+        return [] if numbered else owners
+
+
+def _standard_folders(labels: Sequence[Path]) -> set[Path]:
+    """The folders whose labels are named as in other folders, such as s1/liver and s2/liver."""
+    counts = Counter(map(_own_name, labels))
+    return {label.parent for label in labels if counts[_own_name(label)] > 1}
+
+
+def _own_name(label: Path) -> str:
+    """The stem without a folder's name at its start."""
+    name = stem(label).casefold()
+    for folder in label.parent.parts[-2:]:
+        name = re.sub(rf"^{re.escape(folder.casefold())}[ _.-]+", "", name)
+    return name
+
+
+def _spans(name: str) -> Iterator[str]:
+    """Every run of whole words in `name`."""
+    words = list(re.finditer(r"[^ _.-]+", name))
+    for n, first in enumerate(words):
+        yield from (name[first.start() : last.end()].casefold() for last in words[n:])
+
+
+def _unnumbered(name: str) -> str:
+    return re.sub(r"\d+", "0", name)
+
+
+def _is_generic(folder: str) -> bool:
+    return not naming.without_roles(folder) or naming.is_only_part(folder)
 
 
 def _places(files: Sequence[Path]) -> dict[Path, Place]:
     """Where each file lies among its kind, apart from the words for images and labels."""
-    if not files:
-        return {}
-    root = Path(os.path.commonpath([file.absolute().parent for file in files]))
     return {
         file: tuple(
             naming.named_part(name) or name.casefold()
-            for name in file.absolute().parent.relative_to(root).parts
+            for name in relative.parent.parts
             if naming.named_part(name) or not naming.folder_role(name)
         )
-        for file in files
+        for file, relative in zip(files, naming.relative_paths(files), strict=True)
     }

@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monai_superunet.data.case_lists import cases_from_items
 from monai_superunet.data.layouts import find_cases
 from monai_superunet.data.naming import distinct_names
 from monai_superunet.errors import InputError
+from tests.data.layout_helpers import touch, touch_pairs
 
 FORMS = [
     ("images/{}.jpg", "masks/{}.png"),
@@ -20,6 +22,7 @@ FORMS = [
     ("{}.png", "labels/{}.png"),
     ("imagesTr/{}_0000.nii.gz", "labelsTr/{}.nii.gz"),
     ("x{}/image.nii.gz", "x{}/seg.nii.gz"),
+    ("x{}/ct.nii.gz", "x{}/tumour_mask.nii.gz"),
     ("images/x{}/a.png", "masks/x{}/a.png"),
 ]
 names = st.lists(
@@ -28,13 +31,6 @@ names = st.lists(
     max_size=6,
     unique=True,
 )
-
-
-def touch(folder, *files):
-    for file in files:
-        (folder / file).parent.mkdir(parents=True, exist_ok=True)
-        (folder / file).touch()
-    return folder
 
 
 def paired(folder, **options):
@@ -82,6 +78,11 @@ def test_folders_with_other_names_are_settled_by_the_user(tmp_path):
     assert paired(tmp_path, labels="A") == {"B/1.png": "A/1.png"}
 
 
+def test_masks_alone_are_not_their_own_images(tmp_path):
+    with pytest.raises(InputError, match="Cannot tell the images"):
+        find_cases(touch(tmp_path, "a_mask.png", "b_mask.png"))
+
+
 def test_every_unpaired_file_is_listed(tmp_path):
     touch(tmp_path, "images/a.png", "images/b.png", "masks/a.png", "masks/c.png")
     with pytest.raises(InputError, match=r"(?s)c\.png: no image.*b\.png: no label"):
@@ -105,6 +106,11 @@ CLEAN = "image,label,subject,split\ni/é a.png,l/a.png,007,train\ni/b.png,l/b.pn
         CLEAN.replace(",", ";"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ", "),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", ";").replace("split", "split;size, mm"),
+        CLEAN.replace("image,label,subject,split", "Filename,Ground Truth,Participant_ID,SET"),
+        CLEAN.replace("subject,split", "Patient No.,partition"),
+        "Image and label list\n" + CLEAN,
         CLEAN.replace("/", "\\"),
         CLEAN.replace("image,label,subject", "image_path,Mask file,PatientID"),
         CLEAN.replace("image,label", "IMAGE, Label ").replace("test", "Test"),
@@ -137,6 +143,92 @@ def test_an_unclear_list_names_the_cause(content, cause, tmp_path):
     (tmp_path / "cases.csv").write_bytes(content)
     with pytest.raises(InputError, match=cause):
         find_cases(tmp_path / "cases.csv")
+
+
+def test_a_list_names_its_unused_columns_and_keeps_no_persons_name(tmp_path, capsys):
+    rows = "".join(f"{n}.png,{n}_m.png,Ann {n // 2},treated,61\n" for n in range(4))
+    (tmp_path / "cases.csv").write_text("image,label,Patient Name,group,age\n" + rows)
+    assert [(c.subject, c.part) for c in find_cases(tmp_path)] == [(n, None) for n in "0022"]
+    assert "Patient Name as the subject. Not used: group, age." in capsys.readouterr().out
+
+
+def test_a_list_without_subjects_gets_them_from_the_names(tmp_path):
+    rows = "".join(f"{n},p{n // 2}_{n}.png,{n}.png\n" for n in range(4))
+    (tmp_path / "cases.csv").write_text("case_id,image,label\n" + rows)
+    assert [case.subject for case in find_cases(tmp_path)] == ["p0", "p0", "p1", "p1"]
+
+
+def test_other_labels_keep_a_lists_subjects_and_parts(tmp_path):
+    touch(tmp_path, "i/é a.png", "i/b.png", "second/é a.png", "second/b.png")
+    (tmp_path / "cases.csv").write_text(CLEAN, encoding="utf-8")
+    cases = find_cases(tmp_path, images="i", labels="second")
+    assert [(c.subject, c.part) for c in cases] == [("NA", "test"), ("007", "train")]
+
+
+def test_monais_dictionaries():
+    items = [{"image": f"{folder}/a.png", "label": Path("l.png")} for folder in "xy"]
+    cases = cases_from_items(items, "train")
+    assert [(c.name, c.image, c.part) for c in cases] == [
+        (f"{folder}_a", Path(folder, "a.png"), "train") for folder in "xy"
+    ]
+    with pytest.raises(InputError, match="channels in separate files"):
+        cases_from_items([{"image": ["a.png", "b.png"], "label": "l.png"}], "train")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ("imagesTr/c{}_0000.nii.gz", "imagesTr/c{}_0001.nii.gz", "labelsTr/c{}.nii.gz"),
+        ("c{}/t1.nii.gz", "c{}/t2.nii.gz", "c{}/seg.nii.gz"),
+    ],
+)
+def test_channels_in_separate_files_are_refused(files, tmp_path):
+    touch(tmp_path, *(file.format(n) for file in files for n in range(3)))
+    with pytest.raises(InputError, match="channels in separate files"):
+        find_cases(tmp_path)
+    assert len(find_cases(tmp_path, images=files[0].format("*"))) == 3
+
+
+def test_a_label_of_another_slice_is_not_paired_by_its_folder(tmp_path):
+    touch(tmp_path, *(f"p{n}/{name}.png" for n in range(2) for name in ("slice1", "slice2_mask")))
+    with pytest.raises(InputError, match="no label found"):
+        find_cases(tmp_path)
+
+
+def write_chase(folder):
+    ends = (".jpg", "_1stHO.png", "_2ndHO.png")
+    return touch(folder, *(f"Image_{eye}{end}" for eye in ("10L", "10R", "11L") for end in ends))
+
+
+@pytest.mark.parametrize(
+    ("options", "observer"),
+    [
+        ({"labels": "*_2ndHO.png"}, "2ndHO"),
+        ({"images": "*.jpg", "labels": "*_2ndHO.png"}, "2ndHO"),
+        ({"images": "*.jpg"}, "1stHO"),
+    ],
+)
+def test_options_keep_a_known_datasets_subjects_and_parts(options, observer, tmp_path):
+    cases = find_cases(write_chase(tmp_path), **options)
+    assert [(c.subject, c.part) for c in cases] == [("child_10", "train")] * 2 + [
+        ("child_11", "test")
+    ]
+    assert all(observer in case.label.name for case in cases)
+
+
+def test_a_known_layout_keeps_the_users_own_pairs(tmp_path):
+    touch_pairs(write_chase(tmp_path) / "clinic", ["p1_L", "p1_R", "p2_L"])
+    cases = find_cases(tmp_path, "chase_db1")
+    assert [(c.name, c.subject, c.layout) for c in cases[2:5]] == [
+        ("Image_11L", "child_11", "chase_db1"),
+        ("p1_L", "clinic_p1", None),
+        ("p1_R", "clinic_p1", None),
+    ]
+
+
+def test_a_known_layout_names_the_files_that_it_cannot_use(tmp_path, capsys):
+    assert len(find_cases(touch(write_chase(tmp_path), "figure.png"))) == 3
+    assert f"have no labels: {tmp_path / 'figure.png'}." in capsys.readouterr().out
 
 
 KVASIR = [f"c{letter * 24}" for letter in "abcdef"]
@@ -200,8 +292,10 @@ ISIC = (
         ),
     ],
 )
-def test_official_layouts(layout, files, expected, tmp_path):
-    cases = find_cases(touch(tmp_path, *files), layout)
+@pytest.mark.parametrize("with_bundle", [True, False])
+def test_official_layouts(layout, files, expected, with_bundle, tmp_path):
+    cases = find_cases(touch(tmp_path, *files), layout if with_bundle else None)
+    assert {case.layout for case in cases} == {layout.replace("fundus", "hrf")}
     assert [(case.subject, case.part) for case in cases] == expected
     assert not any(word in str(c.label) for c in cases for word in ("2ndHO", "DVC", "thin", "None"))
 
