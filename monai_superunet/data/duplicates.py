@@ -5,7 +5,8 @@ as the same only if they are far closer than the dataset's images usually are, i
 their coarse shading is all but equal, or their fine detail agrees once a small shift is allowed.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -32,7 +33,8 @@ def thumbnail(scan: Scan) -> bytes:
     return np.rint(255 * stretched).astype(np.uint8).tobytes()
 
 
-def near_duplicates(thumbnails: Sequence[bytes]) -> list[tuple[int, int]]:
+@lru_cache(maxsize=1)  # the planner and the run split the same cases
+def near_duplicates(thumbnails: tuple[bytes, ...]) -> list[tuple[int, int]]:
     """Pairs of indices, enough of them to connect each set of near-identical images."""
     # Blank images say nothing, and sorting makes the result independent of the files' order.
     order = sorted((i for i, t in enumerate(thumbnails) if any(t)), key=thumbnails.__getitem__)

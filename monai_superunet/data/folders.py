@@ -7,8 +7,9 @@ from pathlib import Path
 from monai_superunet.data import naming
 from monai_superunet.data.annotation_files import coco_part
 from monai_superunet.data.cases import Case
-from monai_superunet.data.finding_labels import FoundLabels, assign_labels, label_files, labels_in
-from monai_superunet.data.label_sources import StructureFiles
+from monai_superunet.data.finding_labels import label_files, labels_in
+from monai_superunet.data.label_assignment import FoundLabels, assign_labels
+from monai_superunet.data.label_sources import StructureFiles, has_no_file
 from monai_superunet.data.pairing import expand, named_labels, unnamed_labels
 from monai_superunet.errors import InputError, listing
 from monai_superunet.io.files import stem
@@ -54,8 +55,8 @@ def pair_folder(
         channels = any("could be the label" in problem for problem in problems)
         advice = f"{_ADVICE} {ONE_FILE_EACH}" if channels else _ADVICE
         raise listing(f"Cannot pair the images and labels in '{folder}'. {advice}", problems)
-    if empty := [case.name for case in cases if _has_no_file(case)]:
-        say(f"With no mask file, {len(empty)} images count as background: {naming.some(empty)}.")
+    if empty := [case.name for case in cases if has_no_file(case.label)]:
+        say(f"With no mask file, these count as background: {naming.some(empty)}.")
     return cases
 
 
@@ -77,15 +78,11 @@ def _cases(folder: Path, images: Sequence[Path], found: FoundLabels) -> list[Cas
         )
     ]
     # A part without a single mask is unlabelled, not healthy.
-    labelled = {case.part for case in cases if not _has_no_file(case)}
+    labelled = {case.part for case in cases if not has_no_file(case.label)}
     return [
         case if case.part in labelled else Case(case.name, case.image, None, case.name, case.part)
         for case in cases
     ]
-
-
-def _has_no_file(case: Case) -> bool:
-    return isinstance(case.label, StructureFiles) and not case.label.files
 
 
 def _as_one_of_the_structures(

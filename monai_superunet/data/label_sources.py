@@ -37,3 +37,8 @@ class CocoImage:
 
 # A path is a mask, a labelme file, an RTSTRUCT or a DICOM-SEG.
 LabelSource = Path | StructureFiles | CocoImage
+
+
+def has_no_file(label: LabelSource | None) -> bool:
+    """Whether `label` is that of a case that lacks every structure."""
+    return isinstance(label, StructureFiles) and not label.files

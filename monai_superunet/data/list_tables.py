@@ -47,7 +47,8 @@ class ListTable:
 
 def read_table(path: Path) -> ListTable:
     try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
+        with path.open(encoding="utf-8-sig") as file:
+            lines = file.readlines()
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     start = next((n for n, line in enumerate(lines) if is_header(line)), None)

@@ -63,7 +63,7 @@ def _minding_duplicates(cases: Sequence[Case], draw: Callable[[Originals], T]) -
     thumbnails = {case.fingerprint: case.thumbnail for case in cases if case.fingerprint}
     prints = list(thumbnails)
     sets = DisjointSet(prints)
-    for one, other in near_duplicates(list(thumbnails.values())):
+    for one, other in near_duplicates(tuple(thumbnails.values())):
         sets.merge(prints[one], prints[other])
     try:
         return draw({fingerprint: sets[fingerprint] for fingerprint in prints})

@@ -10,10 +10,12 @@ from monai_superunet.io.files import stem
 
 # Names that say who drew a mask, which version it is, or that it is no label at all.
 _NOT_A_STRUCTURE = re.compile(
-    r"(^|_)(\d+(st|nd|rd|th)\w*|first|second|(observer|obs|rater|reader|annotator|expert|grader"
-    r"|radiologist|doctor|user|author|v|version|rev)_?\d*|dr_\w+|old|new|final|draft|corrected|copy"
-    r"|backup|auto|consensus|staple|majority|pred|preds|predicted|predictions?|fov|roi|overlays?"
-    r"|previews?|thumbnails?|t1\w{0,2}|t2w?|flair|adc|dwi|ct|pet|mri?)($|_)|^[\d_]*$|^.$",
+    r"(^|_)((observer|obs|rater|reader|annotator|expert|grader|radiologist|doctor|user|author"
+    r"|version|rev)_?\d*|v\d+|old|draft|corrected|copy|backup|auto|consensus|staple|majority"
+    r"|preds?|predicted|predictions?|fov|overlays?|previews?|thumbnails?)($|_)"
+    # Only as a whole name, for the sake of vertebrae_T1 and first_rib.
+    r"|^(\d+(st|nd|rd|th)(ho)?|first|second|dr_\w+|new|final|t1(w|c|ce|gd)?|t2w?|flair|adc|dwi|ct"
+    r"|pet|mri?|depth|[\d_]*|.)$",
     re.IGNORECASE,
 )
 
@@ -22,16 +24,20 @@ def structure_names(claims: Mapping[Path, Sequence[Path]]) -> dict[Path, str]:
     """What sets each label file apart from the other labels of its image; it may be nothing."""
     files = [file for own in claims.values() for file in own]
     relative = dict(zip(files, naming.relative_paths(files), strict=True))
+    homes = dict(zip(claims, naming.relative_paths(list(claims)), strict=True))
+    users = Counter(
+        name for own in claims.values() for name in {n for f in own for n in f.parent.parts}
+    )
     names = {}
     for image, own in claims.items():
-        known = [stem(image), naming.bare_name(stem(image)), *image.parent.parts]
         for file in own:
-            folders = [
-                _tidy(name)
-                for name in relative[file].parent.parts
-                if name not in known and not naming.is_only_part(name) and name not in stem(image)
+            parts = relative[file].parent.parts
+            of_case = [
+                name for name in file.parent.parts if users[name] == 1 and name in stem(image)
             ]
-            rest = _after(stem(file), [*known, *relative[file].parent.parts])
+            known = [stem(image), naming.bare_name(stem(image)), *homes[image].parts, *of_case]
+            folders = [_tidy(n) for n in parts if n not in known and not naming.is_only_part(n)]
+            rest = _after(stem(file), known)
             # In Haemorrhages/IDRiD_01_HE, the folder has the fuller name.
             choices = [*reversed(folders), _tidy(rest)]
             names[file] = next(filter(None, choices[::-1] if rest == stem(file) else choices), "")

@@ -27,7 +27,7 @@ _PIECE = (
     "|month|repeat|rep|run|augmented|aug|flipped|flip|rotated|rot|left|right|baseline|followup"
     "|axial|coronal|sagittal|flair|phase|echo|copy"
 )
-_SHORT_PIECE = "l|r|le|re|od|os|cc|mlo|ed|es|[234]ch|pre|post|ct|mri?|pet|sl|tp|rf|z|t"
+_SHORT_PIECE = "l|r|le|re|od|os|cc|mlo|ed|es|[234]ch|pre|post|sl|tp|rf|z|t"
 # With or without a number, these name a collection that holds many subjects.
 _COLLECTION = (
     "class|grade|stage|type|group|level|category|batch|set|dataset|site|cent(?:er|re)|hospital"
@@ -46,12 +46,13 @@ _NAMED_SUBJECT = re.compile(
 _END = r"(?![^\W_])"
 _FIELD = re.compile(
     rf"(?P<time>{_DATE}[ _t-]?\d\d[.-]?\d\d[.-]?\d\d{_END})|(?P<date>{_DATE}{_END})"
-    rf"|(?P<piece>(?:(?:{_PIECE})s?(?:[ _.-]?\d+)?|(?:{_SHORT_PIECE})\d*){_END})"
-    rf"|(?P<source>(?:{_SOURCE})[ _.-]?\d+{_END})"
+    rf"|(?P<piece>(?:(?:{_PIECE})s?(?:[ _.-]?\d+)?|(?:{_SHORT_PIECE})\d*|ct|mri?|pet){_END})"
+    rf"|(?P<source>(?:{_SOURCE})[ _.-]?\d+(?=(?:[a-z]{{1,5}}\d*)?{_END}))"
     rf"|(?P<kind>(?:(?:{_COLLECTION})(?:[ _.-]?\d\d?)?|{_KIND}){_END})"
-    r"|(?P<number>[^\W_]*\d[^\W_]*)|(?P<word>[^\W_]+)"
+    rf"|(?P<number>[a-z]*\d+(?=[a-z]{_END})|[^\W_]*\d[^\W_]*)|(?P<word>[^\W_]+)"
 )
 _GLUED_PIECE = re.compile(rf"(?<=\d)(?=(?:{_PIECE}|z)\d*{_END}|(?:l|r|od|os){_END})")
+_COUNTED_IMAGE = r"(image|img|im|scan|photo)\d+"
 Field = tuple[str, str]  # the name of a group of _FIELD, or "shared"; and its text
 
 
@@ -144,7 +145,7 @@ def _named_subjects(text: str) -> list[str]:
     for hit in _NAMED_SUBJECT.finditer(text):
         word, code, name = hit.groups()
         if code:
-            names.append(word + code)
+            names.append(f"{word}_{code}")
         # Only BIDS follows "sub" with a word, and rat_liver is no one rat.
         elif hit[0].startswith(("sub-", "patient", "subject", "participant")):
             kind, _ = _fields(name)[0]
@@ -154,6 +155,9 @@ def _named_subjects(text: str) -> list[str]:
 
 
 def _subject(fields: list[Field]) -> tuple[str, Evidence]:
+    if any(kind == "source" for kind, _ in fields):
+        # In scan2_case7, the first number counts the case's images.
+        fields = [field for field in fields if not re.fullmatch(_COUNTED_IMAGE, field[1])]
     for n, (kind, _) in enumerate(fields):
         before = [field for field in fields[: n + 1] if field[0] != "piece"]
         following = fields[n + 1][0] if n + 1 < len(fields) else ""
@@ -168,6 +172,12 @@ def _subject(fields: list[Field]) -> tuple[str, Evidence]:
         numbered_later = any(later in ("source", "number") for later, _ in fields[n + 1 :])
         if kind in ("word", "date") and following == "piece" and not numbered_later:
             return _joined(before), Evidence.WORD_HAS_PIECES
+    # Nobody is named, but the frames of run2_frame7 belong together if the runs do.
+    counted = [
+        n for n, (kind, text) in enumerate(fields) if kind != "shared" and text[-1].isdigit()
+    ]
+    if len(counted) > 1 and fields[counted[-1]][0] == "piece":
+        return _joined(fields[: counted[0] + 1]), Evidence.SHARED_NUMBER
     return "", Evidence.SHARED_WORD
 
 

@@ -83,10 +83,22 @@ def test_an_image_without_any_lesion_is_background_but_an_unlabelled_part_is_not
     assert "count as background: healthy" in capsys.readouterr().out
 
 
+def test_a_prediction_of_another_dataset_is_not_scored_as_healthy(tmp_path):
+    touch(write_structures(tmp_path, "images/{c}.png", "{s}/{c}.png"), "images/healthy.png")
+    masks = [Path("out", f"{name}.png") for name in ("s01", "healthy", "stranger")]
+    assert list(find_labels(str(tmp_path), masks).label_of) == masks[:2]
+
+
 def test_a_case_without_its_folder_of_structures_is_unlabelled(tmp_path):
     touch(write_structures(tmp_path, *STRUCTURE_FORMS[0]), "s04/ct.nii.gz")
     with pytest.raises(InputError, match=r"s04/ct\.nii\.gz: no label"):
         find_cases(tmp_path)
+
+
+def test_a_structure_may_share_its_name_with_the_dataset_or_a_modality(tmp_path):
+    folder, names = tmp_path / "liver", ["liver", "vertebrae_T1"]
+    write_structures(folder, "images/liver_{c}.png", "masks/{s}/liver_{c}.png", names)
+    assert [names_in(case.label) for case in find_cases(folder)] == [names] * 3
 
 
 def test_structures_in_parts_with_the_same_names(tmp_path):

@@ -105,7 +105,7 @@ def test_images_that_only_look_alike_are_not_joined():
         [case(seed)[0] for seed in range(30)],
         [60 + grid + random.normal(0, 12, grid.shape) for _ in range(10)],
     ):
-        assert near_duplicates([checked("", image).thumbnail for image in images]) == []
+        assert near_duplicates(tuple(checked("", image).thumbnail for image in images)) == []
 
 
 def test_a_blank_slice_in_every_subject_does_not_join_them():
@@ -128,7 +128,9 @@ def test_copies_are_found_among_more_images_than_are_compared_at_once():
     random = np.random.default_rng(0)
     scenes = ndimage.gaussian_filter(random.normal(128, 200, (600, 64, 64)), (0, 2, 2))
     images = np.concatenate([scenes, scenes + random.normal(0, 2, scenes.shape)])
-    pairs = near_duplicates([image.clip(0, 255).astype(np.uint8).tobytes() for image in images])
+    pairs = near_duplicates(
+        tuple(image.clip(0, 255).astype(np.uint8).tobytes() for image in images)
+    )
     assert sorted(map(sorted, pairs)) == [[n, n + 600] for n in range(600)]
 
 
@@ -137,7 +139,7 @@ def test_copies_are_found_among_more_images_than_are_compared_at_once():
 def test_different_eyes_and_brains_are_not_joined(pattern, real_data):
     thumbnails = [thumbnail(read_image(file)) for file in real_data.glob(pattern)]
     assert len(thumbnails) > 20
-    assert near_duplicates(thumbnails) == []
+    assert near_duplicates(tuple(thumbnails)) == []
 
 
 @pytest.fixture

@@ -53,6 +53,9 @@ def options_in(message):
         ("sub-{name}/ses-{piece}/anat/sub-{name}_ses-{piece}_T1w", "12"),
         ("case_{n:02}/slice_00{piece}", "123"),
         ("case{n}_{piece}", "123"),
+        ("case{n}{piece}", "abc"),
+        ("P{n}S{piece}", "123"),
+        ("scan{piece}_case{n}", "123"),
         ("video{n}/{piece}", "123"),
         ("vid{n}frame00{piece}", "123"),
         ("Image_{n:02}{piece}", "LR"),
@@ -82,7 +85,9 @@ def test_subjects_in_names(form, pieces, tmp_path):
     assert sum(len({case.subject for case in getattr(split, part)}) for part in PARTS) == 6
 
 
-@pytest.mark.parametrize("form", ["{n:03}_{piece}", "TCGA_CS_49{n:02}_{piece}", "A{n}/{piece}"])
+@pytest.mark.parametrize(
+    "form", ["{n:03}_{piece}", "TCGA_CS_49{n:02}_{piece}", "MR{n}/{piece}", "T{n}_slice{piece}"]
+)
 def test_many_shared_numbers_are_kept_together(form, tmp_path):
     names = [form.format(n=n, piece=piece) for n in range(10) for piece in range(3)]
     cases = find_cases(touch_pairs(tmp_path, names))
@@ -110,6 +115,7 @@ def test_many_shared_numbers_are_kept_together(form, tmp_path):
         ("{kind}_{n:03}", ["BraTS20_Training"]),
         ("{kind}_{n}", ["patient_scan", "pattern", "rat_liver", "sub_image"]),
         ("cju{kind}q{n}wl35piu", ["0", "1"]),
+        ("{kind}_slice{n}_512", ["ct"]),
         ("{kind}_{n}_512x512", ["img"]),
     ],
 )
