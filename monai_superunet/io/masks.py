@@ -27,7 +27,7 @@ def write_mask(path: Path, mask: np.ndarray, scan: Scan, label_values: Sequence[
             values = np.array(label_values, np.min_scalar_type(max(label_values)))
             write_nifti(draft, values[mask], scan)
         elif len(label_values) == 2:
-            Image.fromarray(mask.T * np.uint8(255)).save(draft, "PNG", compress_level=3)
+            draft.write_bytes(_two_class_png(mask))
         else:
             picture = Image.fromarray(mask.T)
             picture.putpalette(PALETTE.tobytes())
@@ -53,3 +53,11 @@ def read_probabilities(path: Path, size: tuple[int, ...]) -> np.ndarray:
         return rearrange(tifffile.imread(path).reshape(-1, *size[::-1]), "c y x -> c x y")
     image: Any = nibabel.load(path)
     return np.moveaxis(image.get_fdata(dtype=np.float32).reshape(*size, -1), -1, 0)
+
+
+def _two_class_png(mask: np.ndarray) -> bytes:
+    """Run-length coding suits a mask, and is about three times as fast as Pillow's."""
+    from imagecodecs import PNG, png_encode
+
+    pixels = np.ascontiguousarray(mask.T) * np.uint8(255)
+    return bytes(png_encode(pixels, strategy=PNG.STRATEGY.RLE, filter=PNG.FILTER.NONE))

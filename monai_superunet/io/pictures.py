@@ -62,7 +62,7 @@ def picture_from_array(
 
 def alpha_of(opacity: np.ndarray) -> np.ndarray | None:
     top = opacity.max()
-    return None if opacity.min() == top else opacity.astype(np.float32) / float(top)
+    return None if opacity.min() == top != 0 else opacity.astype(np.float32) / float(top or 1)
 
 
 def read_picture(path: Path) -> Scan:

@@ -9,7 +9,6 @@ from monai_superunet.errors import InputError
 from monai_superunet.io.dicom.series import is_series
 from monai_superunet.io.dicom.tags import is_dicom
 from monai_superunet.io.metaimage import read_metaimage
-from monai_superunet.io.nifti import read_nifti
 from monai_superunet.io.nrrd import read_nrrd
 from monai_superunet.io.pictures import picture_from_array, read_picture
 from monai_superunet.io.scan import Scan
@@ -35,6 +34,8 @@ def read_scan(path: str | Path) -> Scan:
         raise
     except Exception as error:  # each library fails on a damaged file in its own way
         cause = getattr(error, "strerror", None) or (str(error).strip() or "damaged")
+        if (file := getattr(error, "filename", None)) and Path(file) != path:
+            cause = f"{Path(file).name}: {cause}"  # a header's data, or a series' slice
         raise InputError(f"{path}: cannot be read ({cause.splitlines()[-1]}).") from None
 
 
@@ -57,7 +58,9 @@ def read_image(source: Source, spatial_dims: int | None = None) -> Scan:
         )
     if scan.alpha is None:
         return scan
-    return replace(scan, values=scan.values * scan.alpha, alpha=None)
+    # Some programs leave the opacity of a whole photograph at 0, and mean nothing by it.
+    values = scan.values * scan.alpha if scan.alpha.any() else scan.values
+    return replace(scan, values=values, alpha=None)
 
 
 def _read(path: Path) -> Scan:
@@ -77,6 +80,8 @@ def _read(path: Path) -> Scan:
     if name.endswith((".mha", ".mhd")):
         return read_metaimage(path)
     if name.endswith((".nii", ".nii.gz")):
+        from monai_superunet.io.nifti import read_nifti  # NiBabel imports pydicom
+
         return read_nifti(path)
     return read_picture(path)
 

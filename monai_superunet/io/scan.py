@@ -59,7 +59,7 @@ class Scan:
         unit: of `affine`, as NIfTI names it.
         spacing: millimetres along each axis, where the file gives them. Without it, `affine`
             gives only the orientation.
-        alpha: a picture's opacity from 0 to 1, where it varies.
+        alpha: a picture's opacity from 0 to 1, unless it is opaque all over.
         indices: a palette picture's indices; `values` has its colours.
         lossy: whether the format's compression alters values.
         modality: DICOM's code, such as CT, MR or PT, where the header gives one.

@@ -27,7 +27,7 @@ def write_segments(
         with replacing(path) as draft:
             _write(format, draft, mask, scan, class_names[1:])
     except InputError as error:
-        raise InputError(f"{path.name} cannot be written: {error}.") from None
+        raise InputError(f"{error}.") from None
 
 
 def _write(format: str, path: Path, mask: np.ndarray, scan: Scan, names: Sequence[str]) -> None:
@@ -37,9 +37,7 @@ def _write(format: str, path: Path, mask: np.ndarray, scan: Scan, names: Sequenc
 
         return write_seg_nrrd(path, mask, scan, names)
     if not scan.frames:
-        raise InputError(
-            f"{format} must refer to DICOM images, and its source is none. Use seg-nrrd"
-        )
+        raise InputError("it is not DICOM, so a DICOM file cannot refer to it. Use seg-nrrd")
     from monai_superunet.io.dicom import derived, rtstruct, seg
 
     derived.check_names(names)

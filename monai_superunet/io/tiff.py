@@ -57,11 +57,12 @@ def _read_page(path: Path, tiff: tifffile.TiffFile, page: Any) -> Scan:
     pixels = pixels.reshape(page.imagelength, page.imagewidth, -1)
     pixels = pictures.upright(pixels, page.tags.valueof("Orientation", 1))
     alpha = indices = None
-    extras = tuple(page.extrasamples)
-    # RGBX: a fourth sample that only pads the pixel.
-    padded = kind == PHOTOMETRIC.RGB and len(extras) == 1 and not np.ptp(pixels[..., -1])
-    if padded or (extras and extras[-1] != EXTRASAMPLE.UNSPECIFIED):
+    rgba = kind == PHOTOMETRIC.RGB and page.samplesperpixel == 4
+    extras = tuple(page.extrasamples) or ((EXTRASAMPLE.UNASSALPHA,) if rgba else ())
+    if extras and extras[-1] != EXTRASAMPLE.UNSPECIFIED:
         pixels, alpha = pixels[..., :-1], pictures.alpha_of(pixels[..., -1].T)
+    elif rgba and not np.ptp(pixels[..., -1]):
+        pixels = pixels[..., :-1]  # RGBX, whose fourth sample only pads the pixel
     if inks:
         pixels = pictures.inks_to_rgb(pixels)
     elif kind == PHOTOMETRIC.PALETTE:

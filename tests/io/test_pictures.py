@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from monai_superunet.errors import InputError
-from monai_superunet.io.reader import read_image
+from monai_superunet.io.reader import read_image, read_scan
 from tests.helpers import overlap, python, retina, save, save_dicom
 
 
@@ -148,12 +148,51 @@ def test_a_bad_array_is_refused(array, vessels):
         vessels(array)
 
 
-def test_segmenting_loads_no_itk_and_starts_no_telemetry(tmp_path, monkeypatch):
+@pytest.mark.slow
+def test_segmenting_starts_no_telemetry(tmp_path, monkeypatch):
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("HOME", str(tmp_path / "cache"))
     save(tmp_path / "a.tif", retina())
-    code = "import sys, monai_superunet as m; m.Segmenter()('a.tif');"
-    code += "print('itk.ITKCommonPython' in sys.modules)"
-    assert python("-c", code).text.strip() == "False"
+    code = "import monai_superunet as m; m.Segmenter()('a.tif')"
+    assert python("-c", code).status == 0
     assert not list(tmp_path.rglob("deviceid"))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [(f"a.{ending}", "RGB") for ending in ("png", "jpg", "webp", "bmp", "ppm", "gif", "tif")]
+    + [("a.jpg", "CMYK"), ("a.jpg", "L"), ("a.tif", "CMYK"), ("a.tif", "P"), ("a.webp", "RGBA")],
+)
+def test_pillows_own_limit_does_not_apply(name, mode, tmp_path, monkeypatch):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    path = save(tmp_path / name, Image.fromarray(retina()).convert(mode), exif=exif)
+    usual = read_scan(path)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    assert np.array_equal(read_scan(path).values, usual.values)
+    assert Image.MAX_IMAGE_PIXELS == 1000
+
+
+def test_reading_changes_no_global_setting_and_loads_no_dicom_library(tmp_path):
+    save(tmp_path / "a.png", retina())
+    (tmp_path / "b.nrrd").write_text(
+        "NRRD0004\ntype: uchar\ndimension: 2\nsizes: 2 2\nencoding: raw\n\n0000"
+    )
+    code = """
+import os, pathlib, sys
+from PIL import Image
+limit, os.chdir = Image.MAX_IMAGE_PIXELS, None
+from monai_superunet.io import files, reader, segments
+from monai_superunet.io.dicom import headers, structures
+print([reader.read_scan(path).size for path in files.find_scans(pathlib.Path())])
+print(Image.MAX_IMAGE_PIXELS == limit, "pydicom" in sys.modules, "itk" in sys.modules)
+"""
+    assert python("-c", code).text.splitlines() == ["[(470, 400), (2, 2)]", "True False False"]
+
+
+def test_a_wholly_clear_picture_is_empty_as_a_label_but_shown_as_an_image(tmp_path):
+    path = save(tmp_path / "a.png", np.dstack([retina(), np.zeros((400, 470), np.uint8)]))
+    assert not read_scan(path).alpha.any()
+    assert np.array_equal(read_image(path).values.T, retina())

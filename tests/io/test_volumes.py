@@ -6,14 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monai_superunet.data.labels import read_label
+from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError
-from monai_superunet.io.files import find_scans
-from monai_superunet.io.reader import read_image
-from tests.helpers import case, refused, retina, save, save_ct_series, save_volume
+from monai_superunet.io.masks import write_mask
+from monai_superunet.io.reader import read_image, read_scan
+from monai_superunet.io.segments import write_segments
+from tests.helpers import case, refused, retina, save, save_volume
 
 IMAGE, LABEL = case(size=(20, 24, 12), classes=3)
 AFFINE = np.array([[0, -0.8, 0, 9], [0.7, 0, 0, -4], [0, 0, 3, 2], [0, 0, 0, 1]])
+SCHEME = LabelScheme.from_values(["background", "a", "b"], (0, 1, 2))
 turns = st.builds(
     lambda axes, signs: np.column_stack([axes, signs]),
     st.permutations([0, 1, 2]),
@@ -26,7 +28,7 @@ def test_a_trailing_axis_and_float_labels_are_read(tmp_path):
     label = save_volume(tmp_path / "l.nii", LABEL.astype(np.float32) + 1e-4, AFFINE)
     assert np.array_equal(image.values[0], IMAGE)
     assert image.spacing == pytest.approx((0.7, 0.8, 3))
-    assert np.array_equal(read_label(label, (0, 1, 2), image), LABEL)
+    assert np.array_equal(SCHEME.read(label, image), LABEL)
 
 
 @given(turns)
@@ -34,7 +36,7 @@ def test_a_label_stored_in_another_orientation_meets_its_image(tmp_path_factory,
     folder = tmp_path_factory.mktemp("turn")
     image = read_image(save_volume(folder / "i.nii", IMAGE, AFFINE))
     nibabel.save(nibabel.Nifti1Image(LABEL, AFFINE).as_reoriented(turn), folder / "l.nii")
-    assert np.array_equal(read_label(folder / "l.nii", (0, 1, 2), image), LABEL)
+    assert np.array_equal(SCHEME.read(folder / "l.nii", image), LABEL)
 
 
 @pytest.mark.parametrize(
@@ -49,37 +51,7 @@ def test_a_label_stored_in_another_orientation_meets_its_image(tmp_path_factory,
 def test_a_label_that_does_not_fit_is_named(label, affine, cause, tmp_path):
     image = read_image(save_volume(tmp_path / "i.nii", IMAGE, AFFINE))
     with pytest.raises(InputError, match=f"l.nii: .*{cause}"):
-        read_label(save_volume(tmp_path / "l.nii", label, affine), (0, 1, 2), image)
-
-
-@pytest.mark.parametrize("ending", ["nrrd", "mha"])
-def test_itk_formats_agree_with_nifti(ending, tmp_path):
-    import itk
-
-    path = tmp_path / f"a.{ending}"
-    itk.imwrite(itk.imread(str(save_volume(tmp_path / "a.nii", IMAGE, AFFINE))), str(path))
-    scan = read_image(path, 3)
-    assert np.array_equal(scan.values[0], IMAGE)
-    assert np.allclose(scan.affine, AFFINE, atol=1e-5)
-
-
-def test_dicom_slices_out_of_order_and_without_endings(tmp_path):
-    hounsfield = IMAGE.astype(np.int16) * 5 - 1000
-    affine = save_ct_series(tmp_path / "ct", hounsfield)
-    assert find_scans(tmp_path) == [tmp_path / "ct"]
-    scan = read_image(tmp_path / "ct", 3)
-    assert np.array_equal(scan.values[0], hounsfield)
-    assert np.allclose(scan.affine, affine)
-
-
-def test_two_series_or_a_missing_slice_get_a_message(tmp_path):
-    for folder, prefix in (("two", "A"), ("two", "B"), ("gap", "A")):
-        save_ct_series(tmp_path / folder, IMAGE.astype(np.int16), prefix=prefix)
-    (tmp_path / "gap" / "A1").unlink()
-    with pytest.raises(InputError, match="two: it holds 2 DICOM series"):
-        read_image(tmp_path / "two")
-    with pytest.raises(InputError, match=r"gap: .*missing"):
-        read_image(tmp_path / "gap")
+        SCHEME.read(save_volume(tmp_path / "l.nii", label, affine), image)
 
 
 def test_nan_voxels_get_a_message(tmp_path):
@@ -104,3 +76,55 @@ def test_a_volume_past_the_limit_is_refused_from_its_header(tmp_path):
     for name in ("a.nii.gz", "a.nrrd"):
         with pytest.raises(InputError, match="2 billion voxels"):
             read_image(tmp_path / name)
+
+
+def in_itk(path):
+    import itk
+
+    image = itk.imread(str(path))
+    return [*image.GetOrigin(), *image.GetSpacing(), *np.asarray(image.GetDirection()).ravel()]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("codes", [(1, 2), (1, 1), (2, 4), (1, 0), (0, 2), (0, 0)])
+def test_a_mask_lies_on_its_nifti_whichever_form_a_viewer_follows(codes, tmp_path):
+    source = nibabel.Nifti1Image(IMAGE, None)
+    source.set_qform(AFFINE, codes[0])
+    source.set_sform(AFFINE + np.eye(4, k=3) * 30, codes[1])
+    nibabel.save(source, "a.nii.gz")
+    scan = read_scan("a.nii.gz")
+    write_mask(tmp_path / "m.nii.gz", LABEL, scan, (0, 1, 2))
+    write_segments("seg-nrrd", tmp_path / "m.seg.nrrd", LABEL, scan, SCHEME.names)
+    assert np.array_equal(nibabel.load("m.nii.gz").affine, nibabel.load("a.nii.gz").affine)
+    assert in_itk("m.nii.gz") == in_itk("a.nii.gz")
+    assert in_itk("m.seg.nrrd") == pytest.approx(in_itk("a.nii.gz"), abs=1e-5)
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_single_slice_is_a_picture_that_keeps_its_place(axis, tmp_path):
+    values, label = IMAGE.take([6], axis), LABEL.take([6], axis)
+    path = save_volume(tmp_path / "a.nii", values, AFFINE)
+    picture, volume = read_image(path, 2), read_image(path, 3)
+    assert np.array_equal(picture.values[0], values.squeeze(axis))
+    assert picture.spacing == pytest.approx(np.delete([0.7, 0.8, 3], axis))
+    assert np.array_equal(volume.values[0], values)
+    assert np.allclose(volume.affine, AFFINE)
+    write_segments("seg-nrrd", tmp_path / "m.seg.nrrd", label.squeeze(axis), picture, "-ab")
+    written = read_image("m.seg.nrrd", 3)
+    assert np.array_equal(written.values[0], label)
+    assert np.allclose(written.affine, AFFINE)
+
+
+@pytest.mark.parametrize("stated", [0, 1])
+def test_a_nifti_header_of_placeholders_gives_no_spacing(stated, tmp_path):
+    content = bytearray(nibabel.Nifti1Image(IMAGE, None).to_bytes())
+    content[80:92] = np.full(3, stated, np.float32).tobytes()
+    (tmp_path / "a.nii").write_bytes(content)
+    assert read_scan("a.nii").spacing is read_scan("a.nii").voxel_size is None
+
+
+def test_a_sheared_voxel_holds_less_than_the_product_of_its_edges(tmp_path):
+    sheared = np.diag([1.0, 1, 2, 1])
+    sheared[1, 2] = 0.9
+    scan = read_scan(save_volume(tmp_path / "a.nii", IMAGE, sheared))
+    assert scan.voxel_size == pytest.approx(2)

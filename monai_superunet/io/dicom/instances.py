@@ -19,6 +19,7 @@ from monai_superunet.io.dicom.tags import (
 _STORAGE = "1.2.840.10008.5.1.4.1.1."
 RT_STRUCTURE_SET, SEGMENTATION = f"{_STORAGE}481.3", f"{_STORAGE}66.4"
 _LABEL_MAP, _RT_DOSE, _SPECTROSCOPY = f"{_STORAGE}66.7", f"{_STORAGE}481.2", f"{_STORAGE}4.2"
+_PRIVATE = "private object"
 _SECONDARY_CAPTURES = tuple(f"{_STORAGE}7{variant}" for variant in ("", ".1", ".2", ".3", ".4"))
 
 
@@ -53,8 +54,12 @@ class Instance:
 
 
 def read_instance(path: Path) -> Instance:
+    return _read(path, state_of(path))
+
+
+def state_of(path: Path) -> tuple[int, ...]:
     status = path.stat()
-    return _read(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def role_of(dataset: Dataset) -> Role:
@@ -62,8 +67,9 @@ def role_of(dataset: Dataset) -> Role:
     if kind in (RT_STRUCTURE_SET, SEGMENTATION, _LABEL_MAP):
         return Role.STRUCTURES
     if not (dataset.get("Rows") and dataset.get("Columns")) or kind == _SPECTROSCOPY:
-        promised = "Image" in describe(dataset) or not kind
-        return Role.DAMAGED if promised else Role.OTHER
+        # A file that ends within its class UID looks like a private object with no series.
+        nameless = describe(dataset) == _PRIVATE and not text(dataset, "SeriesInstanceUID")
+        return Role.DAMAGED if nameless or "Image" in describe(dataset) else Role.OTHER
     scout = "LOCALIZER" in text(dataset, "ImageType")
     screenshot = kind in _SECONDARY_CAPTURES and placement_of(dataset) is None
     return Role.ANCILLARY if scout or screenshot or kind == _RT_DOSE else Role.IMAGE
@@ -78,7 +84,7 @@ def describe(dataset: Dataset) -> str:
     from pydicom import config, uid
 
     kind = uid.UID(sop_class(dataset), validation_mode=config.IGNORE)
-    return "private object" if kind.name == kind else kind.name.removesuffix(" Storage")
+    return _PRIVATE if kind.name == kind else kind.name.removesuffix(" Storage")
 
 
 def variants_of(dataset: Dataset, frame: int = 0) -> dict[str, str]:

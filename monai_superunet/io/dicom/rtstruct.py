@@ -23,7 +23,7 @@ def write_rtstruct(path: Path, mask: np.ndarray, scan: Scan, names: Sequence[str
     """`names` are those of the classes from 1 on."""
     source = Source.of(scan)
     if source.layers.to_patient is None or placement_of(source.header) is None:
-        raise InputError("its image has no position and spacing in the patient. Use dicom-seg")
+        raise InputError("it has no position and spacing in the patient. Use dicom-seg")
     space, contours = source.uid("FrameOfReferenceUID"), _contours(mask, source)
     series = item(
         SeriesInstanceUID=source.uid("SeriesInstanceUID"),

@@ -4,20 +4,20 @@ import hashlib
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
-
 from monai_superunet.errors import InputError
-from monai_superunet.io.dicom.grid import SAME_POSITION
-from monai_superunet.io.dicom.instances import Instance, Role, read_instance
+from monai_superunet.io.dicom.instances import Instance, Role, read_instance, state_of
+from monai_superunet.io.dicom.stacks import grouped, stacks_in
 from monai_superunet.io.dicom.tags import is_dicom
 
 DICOM_ENDINGS = (".dcm", ".dicom")
 # Where a folder holds several series, each has a path with this ending, which is not on disk.
 SERIES_ENDING = ".series"
+# Looking inside every picture of a large dataset would be slow.
+_OTHER_ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".gz", ".nii", ".raw")
 
 
 @dataclass
@@ -38,13 +38,22 @@ class Contents:
 
 
 def contents_of(folder: Path) -> Contents:
+    """The result is shared between callers, who must not change it."""
+    names = sorted(entry.name for entry in os.scandir(folder) if _may_be_dicom(entry))
+    return _sort(folder, tuple((name, state_of(folder / name)) for name in names))
+
+
+# Each series of a large, flat export would otherwise sort the whole folder again.
+@lru_cache(maxsize=8)
+def _sort(folder: Path, files: tuple[tuple[str, tuple[int, ...]], ...]) -> Contents:
     roles: dict[Role, list[Instance]] = defaultdict(list)
-    for instance in map(read_instance, _candidates(folder)):
+    for instance in map(read_instance, _candidates(folder, [name for name, _ in files])):
         roles[instance.role].append(instance)
     contents = Contents(ancillary=roles[Role.ANCILLARY], structures=roles[Role.STRUCTURES])
     stacks: list[tuple[str, list[Instance]]] = []
-    for members in _grouped(roles[Role.IMAGE], lambda image: image.series).values():
-        parts = list(_parts([image for image in members if image.placement]))
+    images = roles[Role.IMAGE]
+    for members in grouped(images, [image.series for image in images]).values():
+        parts = list(stacks_in([image for image in members if image.placement]))
         found = [(name, part) for name, part in parts if len(part) > 1]
         alone = [part[0] for _, part in parts if len(part) == 1]
         unplaced = [image for image in members if not image.placement]
@@ -87,68 +96,17 @@ def slices_of(path: Path) -> list[Instance]:
     return files
 
 
-def _candidates(folder: Path) -> list[Path]:
+def _may_be_dicom(entry: os.DirEntry) -> bool:
+    name = entry.name.lower()
+    passed_over = name.startswith(".") or name == "dicomdir" or name.endswith(_OTHER_ENDINGS)
+    return not passed_over and entry.is_file()
+
+
+def _candidates(folder: Path, names: list[str]) -> list[Path]:
     """DICOM files, and files that are named as they are but have lost their beginning."""
-    names = sorted(entry.name for entry in os.scandir(folder) if entry.is_file())
-    names = [name for name in names if name[0] != "." and name.upper() != "DICOMDIR"]
-    found = {n for n in names if n.lower().endswith(DICOM_ENDINGS) or _is_unmarked(folder / n)}
+    found = {n for n in names if n.lower().endswith(DICOM_ENDINGS) or is_dicom(folder / n)}
     forms = {re.sub(r"\d+", "0", name) for name in found}
     return [folder / name for name in names if re.sub(r"\d+", "0", name) in forms]
-
-
-def _is_unmarked(path: Path) -> bool:
-    """Whether a file is DICOM with no ending that says so. Opening every picture would be slow."""
-    common = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".gz", ".nii", ".raw")
-    return not path.name.lower().endswith(common) and is_dicom(path)
-
-
-def _grouped(images: Iterable[Instance], key: Callable[[Instance], str]) -> dict[str, list]:
-    groups = defaultdict(list)
-    for image in images:
-        groups[key(image)].append(image)
-    return groups
-
-
-def _parts(slices: list[Instance]) -> Iterator[tuple[str, list[Instance]]]:
-    """One series' slices by orientation, then by echo, phase or whatever makes them repeat."""
-    planes: list[list[Instance]] = []
-    # An export may hold one slice twice.
-    for image in {(s.uid or s.path, _height(s), *s.variants.values()): s for s in slices}.values():
-        assert image.placement
-        for plane in planes:
-            if plane[0].placement and image.placement.is_parallel_to(plane[0].placement):
-                plane.append(image)
-                break
-        else:
-            planes.append([image])
-    several = sum(len(plane) > 1 for plane in planes) > 1
-    for plane in planes:
-        assert plane[0].placement
-        view = ("sagittal", "coronal", "axial")[np.abs(plane[0].placement.normal).argmax()]
-        name = f"{plane[0].series_name} {view if several else ''}"
-        yield from _split(name, plane)
-
-
-def _split(name: str, slices: list[Instance]) -> Iterator[tuple[str, list[Instance]]]:
-    positions = _positions(slices)
-    for variant in slices[0].variants if 1 < positions < len(slices) else ():
-        groups = _grouped(slices, lambda image, key=variant: image.variants[key])  # type: ignore[misc]
-        # Each part must be a whole volume. What cannot be split so is refused when it is read.
-        if len(groups) > 1 and all(_positions(part) == positions for part in groups.values()):
-            for value, part in groups.items():
-                yield from _split(f"{name} {variant}{value}", part)
-            return
-    yield name, slices
-
-
-def _height(image: Instance) -> float:
-    return float(image.placement.position @ image.placement.normal) if image.placement else 0
-
-
-def _positions(slices: list[Instance]) -> int:
-    assert slices[0].placement
-    places = np.array([image.placement.position for image in slices if image.placement])
-    return 1 + int((np.diff(np.sort(places @ slices[0].placement.normal)) > SAME_POSITION).sum())
 
 
 def _named(folder: Path, stacks: list[tuple[str, list[Instance]]]) -> dict[Path, list[Instance]]:
