@@ -1,8 +1,10 @@
 """Finds image files in folders."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from monai_superunet.errors import InputError
@@ -11,6 +13,7 @@ from monai_superunet.io.dicom.series import (
     SERIES_ENDING,
     contents_of,
     is_series,
+    joined_series,
     slices_of,
 )
 
@@ -79,16 +82,21 @@ def find_scans(folder: Path) -> list[Path]:
     are passed over, and so are subfolders that hold predictions or a run, DICOM files that hold no
     image, and the scouts and screenshots that come with DICOM volumes.
     """
-    found: list[Path] = []
-    ancillary: list[Path] = []
-    volumes = False
-    for place, names in _walk(folder, set()):
-        dicom = contents_of(place)
-        found += [place / name for name in names if not name.lower().endswith(DICOM_ENDINGS)]
-        found += [*dicom.stacks, *(image.path for image in dicom.images)]
-        ancillary += [image.path for image in dicom.ancillary]
-        volumes |= bool(dicom.stacks) or any(image.frames > 1 for image in dicom.images)
-    return sorted({*found, *([] if volumes else ancillary)})
+    places = dict(_walk(folder, set()))
+    dicom = {place: contents_of(place) for place in places}
+    found = {p / n for p, names in places.items() for n in names if not _has_dicom_ending(n)}
+    stacks = {path: stack for own in dicom.values() for path, stack in own.stacks.items()}
+    images = [image for own in dicom.values() for image in own.images]
+    children = defaultdict(list)
+    for place in places.keys() - {folder}:
+        children[place.parent].append(dicom[place])
+    joined = dict(chain.from_iterable(joined_series(*pair).items() for pair in children.items()))
+    parts = {image.path for stack in joined.values() for image in stack}
+    found |= {*joined, *(path for path, stack in stacks.items() if stack[0].path not in parts)}
+    found |= {image.path for image in images} - parts
+    if not stacks and all(image.frames == 1 for image in images):
+        found |= {image.path for own in dicom.values() for image in own.ancillary}
+    return sorted(found)
 
 
 def find_structures(folder: Path) -> list[Path]:
@@ -113,6 +121,10 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[tuple[Path, list[str]]]:
         elif not _is_output(path):
             yield from _walk(path, seen)
     yield folder, names
+
+
+def _has_dicom_ending(name: str) -> bool:
+    return name.lower().endswith(DICOM_ENDINGS)
 
 
 def _is_output(folder: Path) -> bool:

@@ -72,6 +72,21 @@ def test_series_with_no_names_keep_theirs_when_another_arrives():
     assert before < set(find_scans(Path("a")))
 
 
+@pytest.mark.parametrize("first_part", [4, 6])
+def test_a_series_spread_over_folders_is_one_case_and_a_copy_is_another(first_part):
+    slices = save_series("cd/0", SeriesDescription="chest")
+    shutil.copytree("cd/0", "copies/a")
+    shutil.copytree("cd/0", "copies/b")
+    Path("cd/1").mkdir()
+    for path in slices[first_part:]:
+        shutil.move(path, "cd/1")
+    joined, *copies = find_scans(Path())
+    assert stem(joined).startswith("chest")
+    assert copies == [Path("copies/a"), Path("copies/b")]
+    assert len(files_of(joined)) == 7
+    assert np.array_equal(read_scan(joined).values[0].T, PIXELS)
+
+
 def test_photographs_of_one_series_are_cases_even_as_secondary_captures():
     tags = {"SOPClassUID": SecondaryCaptureImageStorage, "SeriesInstanceUID": "2.25.5"}
     photographs = [save_dicom(Path(f"{n}.dcm"), PIXELS[n], **tags) for n in range(3)]

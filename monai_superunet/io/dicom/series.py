@@ -4,13 +4,14 @@ import hashlib
 import os
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
 from monai_superunet.errors import InputError
 from monai_superunet.io.dicom.instances import Instance, Role, read_instance, state_of
-from monai_superunet.io.dicom.stacks import grouped, stacks_in
+from monai_superunet.io.dicom.stacks import grouped, is_even, stacks_in
 from monai_superunet.io.dicom.tags import is_dicom
 
 DICOM_ENDINGS = (".dcm", ".dicom")
@@ -66,7 +67,7 @@ def _sort(folder: Path, files: tuple[tuple[str, tuple[int, ...]], ...]) -> Conte
         stacks += found
         contents.images += alone + unplaced
     for damaged in roles[Role.DAMAGED]:
-        owners = [part for _, part in stacks if part[0].series.startswith(damaged.series)]
+        owners = [part for _, part in stacks if _may_belong(damaged, part)]
         for part in owners:
             part.append(damaged)
         if not owners:
@@ -87,6 +88,9 @@ def slices_of(path: Path) -> list[Instance]:
     if path in contents.stacks:
         return contents.stacks[path]
     if path != folder:
+        children = (child for child in sorted(folder.iterdir()) if child.is_dir())
+        if joined := joined_series(folder, map(contents_of, children)).get(path):
+            return joined
         raise InputError("its folder holds no DICOM series of that name")
     if contents.stacks:
         names = ", ".join(sorted(series.name for series in contents.stacks))
@@ -94,6 +98,31 @@ def slices_of(path: Path) -> list[Instance]:
     if len(files := contents.images or contents.ancillary) != 1:
         raise InputError("it is a folder with no DICOM series")
     return files
+
+
+def joined_series(parent: Path, children: Iterable[Contents]) -> dict[Path, list[Instance]]:
+    """The series that an export has spread over the subfolders of `parent`, as CDs do."""
+    files: list[Instance] = []
+    damaged: list[Instance] = []
+    for contents in children:
+        stacked = [image for stack in contents.stacks.values() for image in stack]
+        files += [image for image in stacked + contents.images if image.placement and image.series]
+        damaged += [image for image in stacked if not image.placement]
+    joined = {}
+    for members in grouped(files, [f"{f.patient} {f.series}" for f in files]).values():
+        folders = {image.path.parent for image in members}
+        # Neither copies of a series nor a folder for each slice are parts of one volume.
+        if not 1 < len(folders) < len(members) == len({image.uid for image in members}):
+            continue
+        for name, stack in stacks_in(members):
+            if len({image.path.parent for image in stack}) > 1 and is_even(stack):
+                own = [d for d in damaged if d.path.parent in folders and _may_belong(d, stack)]
+                joined[parent / f"{_unique_name(name, stack)}{SERIES_ENDING}"] = stack + own
+    return joined
+
+
+def _may_belong(damaged: Instance, stack: list[Instance]) -> bool:
+    return stack[0].series.startswith(damaged.series)
 
 
 def _may_be_dicom(entry: os.DirEntry) -> bool:
@@ -110,12 +139,19 @@ def _candidates(folder: Path, names: list[str]) -> list[Path]:
 
 
 def _named(folder: Path, stacks: list[tuple[str, list[Instance]]]) -> dict[Path, list[Instance]]:
-    names = [re.sub(r"\W+", "_", name).strip("_")[:80] for name, _ in stacks]
-    uses = Counter(name.lower() for name in names)
+    uses = Counter(_plain(name).lower() for name, _ in stacks)
     paths = {}
-    for name, (_, slices) in zip(names, stacks, strict=True):
-        if not name or uses[name.lower()] > 1:
-            identity = min(f"{s.series} {s.uid or s.path.name}" for s in slices if s.placement)
-            name = f"{name or 'series'}_{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
-        paths[folder / f"{name}{SERIES_ENDING}"] = slices
+    for name, slices in stacks:
+        plain = _plain(name)
+        chosen = plain if plain and uses[plain.lower()] == 1 else _unique_name(name, slices)
+        paths[folder / f"{chosen}{SERIES_ENDING}"] = slices
     return paths
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"\W+", "_", name).strip("_")[:80]
+
+
+def _unique_name(name: str, slices: list[Instance]) -> str:
+    identity = min(f"{s.series} {s.uid or s.path.name}" for s in slices if s.placement)
+    return f"{_plain(name) or 'series'}_{hashlib.sha256(identity.encode()).hexdigest()[:8]}"

@@ -29,6 +29,11 @@ def stacks_in(slices: list[Instance]) -> Stacks:
         yield from _split(f"{plane[0].series_name} {view if several else ''}", plane)
 
 
+def is_even(stack: list[Instance]) -> bool:
+    gaps = _gaps(stack)
+    return bool(np.ptp(gaps) < 0.2 * np.median(gaps))
+
+
 def grouped(images: list[Instance], keys: Iterable[str]) -> dict[str, list[Instance]]:
     groups = defaultdict(list)
     for key, image in zip(keys, images, strict=True):
@@ -52,6 +57,10 @@ def _place(image: Instance) -> Placement:
     return cast(Placement, image.placement)
 
 
-def _count_positions(slices: list[Instance]) -> int:
+def _gaps(slices: list[Instance]) -> np.ndarray:
     heights = np.array([_place(image).position for image in slices]) @ _place(slices[0]).normal
-    return 1 + int((np.diff(np.sort(heights)) > SAME_POSITION).sum())
+    return np.diff(np.sort(heights))
+
+
+def _count_positions(slices: list[Instance]) -> int:
+    return 1 + int((_gaps(slices) > SAME_POSITION).sum())
