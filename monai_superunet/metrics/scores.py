@@ -1,15 +1,16 @@
-"""Scores for one case, and their summary over cases."""
+"""Scores for one case."""
 
 import math
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
-import torch
-from monai.metrics import compute_confusion_matrix_metric, compute_hausdorff_distance
-from scipy import ndimage
-from skimage.morphology import skeletonize
+
+from monai_superunet.errors import InputError
+from monai_superunet.io.scan import describe_size
+from monai_superunet.metrics.shapes import centreline_dice, is_thin, thickness
+from monai_superunet.metrics.surfaces import surface_scores, surfaces
+
+__all__ = ["METRICS", "class_column", "dice", "is_thin", "score_case", "thickness"]
 
 # column -> heading
 METRICS = {
@@ -22,16 +23,31 @@ METRICS = {
     "auc": "AUC",
     "cldice": "clDice",
     "hd95": "HD95",
+    "surface_dice": "Surface Dice",
+    "volume_error": "Volume error",
 }
-_MONAI_NAMES = {"dice": "f1 score", "iou": "threat score"}
-_FROM_COUNTS = ("dice", "iou", "accuracy", "precision", "sensitivity", "specificity")
+# Columns that count classes: in the label but not the mask, and the reverse.
+FAILURES = ("missed", "spurious")
 _AUC_STEPS = 65535
+_CHUNK = 1 << 20
 
 
-def dice(mask: np.ndarray, reference: np.ndarray) -> float:
+def class_column(metric: str, name: str) -> str:
+    """The column that holds one class's score."""
+    return f"{metric}_{'unit ' if name == 'unit' else name}"  # hd95_unit is taken
+
+
+def dice(mask: np.ndarray, reference: np.ndarray, ignore_index: int | None = None) -> float:
     """Mean Dice over the foreground classes in either mask; 1 where both are empty."""
-    values = _present(mask, reference)
-    return float(np.mean([_overlap(mask == v, reference == v)["dice"] for v in values]))
+    pairs = _confusion(mask, reference)
+    if ignore_index is not None:
+        pairs[:, ignore_index] = 0
+    sizes = (pairs.sum(axis=0) + pairs.sum(axis=1))[1:]
+    return (
+        float(np.mean(2 * pairs.diagonal()[1:][sizes > 0] / sizes[sizes > 0]))
+        if sizes.any()
+        else 1.0
+    )
 
 
 def score_case(
@@ -41,107 +57,129 @@ def score_case(
     *,
     spacing: Sequence[float] | None = None,
     region: np.ndarray | None = None,
+    names: Sequence[str] | None = None,
+    ignore_index: int | None = None,
+    tolerance: float | None = None,
 ) -> dict[str, float]:
     """Every metric, averaged over the foreground classes in either mask. NaN where undefined.
+
+    With several classes each also has its own scores, such as `dice_liver`. A class that only one
+    of the masks has gets the worst scores, with the image's diagonal as its HD95, and is counted
+    under `missed` or `spurious`.
 
     Args:
         mask: predicted classes.
         reference: true classes.
         probabilities: of each foreground class, along the first axis. AUC needs them.
-        spacing: millimetres along each axis. Without it HD95 is in pixels.
+        spacing: millimetres along each axis. Without it distances are in pixels.
         region: the pixels that count, such as a field of view.
+        names: of the classes, background first. Without them classes go by their numbers.
+        ignore_index: marks the pixels of `reference` that do not count.
+        tolerance: of surface Dice. By default it is a pixel's longest side.
     """
-    if region is not None:
-        mask, reference = mask * region, reference * region
-    counted = ... if region is None else region.astype(bool)
+    mask, reference = _class_numbers(mask), _class_numbers(reference)
+    counted = None if region is None else np.asarray(region, bool)
+    if ignore_index is not None:
+        labelled = reference != ignore_index
+        counted = labelled if counted is None else counted & labelled
+    if counted is not None:
+        mask, reference = mask * counted, reference * counted
+    pairs = _confusion(mask, reference)
+    total = mask.size if counted is None else np.count_nonzero(counted)
+    steps = [1.0] * mask.ndim if spacing is None else [float(step) for step in spacing]
+    tolerance = max(steps) if tolerance is None else tolerance
+    found, true = surfaces(mask), surfaces(reference)
+
     by_class = {}
-    for value in _present(mask, reference):
-        found, true = mask == value, reference == value
-        scores = _overlap(found[counted], true[counted])
-        if probabilities is not None and value <= len(probabilities):
-            scores["auc"] = _auc(probabilities[value - 1][counted], true[counted])
-        if is_thin(true):
-            scores["cldice"] = _centreline_dice(found, true)
-        if found.any() and true.any():
-            scores["hd95"] = _hd95(found, true, spacing)
+    for value in sorted({*found, *true}) or [1]:
+        marked, real = int(pairs[value].sum()), int(pairs[:, value].sum())
+        scores = _overlap(int(pairs[value, value]), marked, real, total)
+        if marked and real:
+            scores |= surface_scores(found[value], true[value], steps, tolerance)
+        elif marked or real:
+            scores |= {"hd95": math.hypot(*np.multiply(mask.shape, steps)), "surface_dice": 0.0}
+        if real and is_thin(reference[_box(true[value])] == value):
+            box = _box(np.concatenate([true[value], found.get(value, true[value])]))
+            scores["cldice"] = centreline_dice(mask[box] == value, reference[box] == value)
+        if real and probabilities is not None and value <= len(probabilities):
+            scores["auc"] = _auc(np.asarray(probabilities[value - 1]), reference == value, counted)
         by_class[value] = scores
-    table = pd.DataFrame.from_dict(by_class, orient="index").reindex(columns=list(METRICS))
-    means = {str(name): float(mean) for name, mean in table.astype(float).mean().items()}
-    if max(by_class) > 1 or (probabilities is not None and len(probabilities) > 1):
-        means |= {f"dice_{value}": scores["dice"] for value, scores in by_class.items()}
-    return means
 
-
-def summarise(scores: pd.DataFrame) -> dict[str, str]:
-    """Mean ± sample SD, by heading, of each metric that any case has."""
-    summary = {}
-    for column, heading in METRICS.items():
-        values = scores[column].dropna()
-        # A few blobs that happen to be slender do not make a task one of thin structures.
-        if len(values) > (len(scores) / 4 if column == "cldice" else 0):
-            digits = 1 if column == "hd95" else 3
-            spread = f" ± {values.std():.{digits}f}" if len(values) > 1 else ""
-            summary[heading] = f"{values.mean():.{digits}f}{spread}"
-    return summary
-
-
-def thickness(structure: np.ndarray) -> float:
-    """Roughly the mean width of a structure in pixels, from its area and its outline."""
-    outline = sum(np.count_nonzero(np.diff(structure, axis=a)) for a in range(structure.ndim))
-    return 2.5 * np.count_nonzero(structure) / outline if outline else math.inf
-
-
-def is_thin(structure: np.ndarray) -> bool:
-    """Whether a structure is like vessels: far longer than it is wide."""
-    width = thickness(structure)
-    # By this measure a disc is 3 and a ball 24.
-    return bool(
-        np.count_nonzero(structure) > (30 if structure.ndim == 2 else 400) * width**structure.ndim
-    )
-
-
-def _present(mask: np.ndarray, reference: np.ndarray) -> list[int]:
-    top = int(max(mask.max(), reference.max()))
-    found = [v for v in range(1, top + 1) if (mask == v).any() or (reference == v).any()]
-    return found or [1]
-
-
-def _overlap(found: np.ndarray, true: np.ndarray) -> dict[str, float]:
-    # Counted here, because MONAI counts in single precision, which is inexact past 16 megapixels.
-    both, marked, real = map(np.count_nonzero, (found & true, found, true))
-    counts = [both, marked - both, found.size - marked - real + both, real - both]
-    matrix = torch.tensor([counts], dtype=torch.float64)
-    scores = {
-        name: float(compute_confusion_matrix_metric(_MONAI_NAMES.get(name, name), matrix))
-        for name in _FROM_COUNTS
+    row = {metric: _mean([own.get(metric) for own in by_class.values()]) for metric in METRICS}
+    row |= {kind: sum(own[kind] for own in by_class.values()) for kind in FAILURES}
+    row["surface_tolerance"] = tolerance
+    if names is None:
+        top = max(*by_class, 0 if probabilities is None else len(probabilities))
+        titles = {value: str(value) for value in by_class} if top > 1 else {}
+    else:
+        titles = dict(enumerate(names[1:], 1)) if len(names) > 2 else {}
+    own_scores = by_class if found or true else {}
+    return row | {
+        class_column(metric, name): own_scores.get(value, {}).get(metric, math.nan)
+        for metric in (*METRICS, *FAILURES)
+        for value, name in titles.items()
     }
-    return scores if marked or real else scores | {"dice": 1.0, "iou": 1.0}
 
 
-def _auc(chances: np.ndarray, true: np.ndarray) -> float:
+def _class_numbers(mask: np.ndarray) -> np.ndarray:
+    mask = np.asarray(mask)
+    if mask.dtype != np.uint8 and not 0 <= mask.min() <= mask.max() <= 255:
+        raise InputError(f"Class numbers run from 0 to 255, not {mask.min()} to {mask.max()}.")
+    return mask.astype(np.uint8, copy=False)
+
+
+def _confusion(mask: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """How many pixels each predicted class (a row) shares with each true one (a column).
+
+    Counted here, because MONAI counts in single precision, which is inexact past 16 megapixels.
+    """
+    if mask.shape != reference.shape:
+        sizes = map(describe_size, (mask.shape, reference.shape))
+        raise InputError("The mask is {}, and its reference is {}.".format(*sizes))
+    counts = np.zeros(1 << 16, np.int64)
+    sides = [_class_numbers(mask), _class_numbers(reference)]
+    for found, true in np.nditer(sides, ["external_loop", "buffered"], buffersize=_CHUNK):
+        counts += np.bincount(found.astype(np.uint16) << 8 | true, minlength=len(counts))
+    return counts.reshape(256, 256)
+
+
+def _overlap(both: int, marked: int, real: int, total: int) -> dict[str, float]:
+    neither = total - marked - real + both
+    scores = {
+        "accuracy": (both + neither) / total if total else math.nan,
+        "specificity": neither / (total - real) if total > real else math.nan,
+        "missed": int(real > 0 and not marked),
+        "spurious": int(marked > 0 and not real),
+    }
+    if not marked and not real:
+        # Where every pixel is ignored there was nothing to get right.
+        return scores | dict.fromkeys(("dice", "iou", "surface_dice"), 1.0 if total else math.nan)
+    return scores | {
+        "dice": 2 * both / (marked + real),
+        "iou": both / (marked + real - both),
+        "precision": both / marked if marked else 0.0,
+        "sensitivity": both / real if real else math.nan,
+        "volume_error": abs(marked - real) / real if real else math.nan,
+    }
+
+
+def _box(points: np.ndarray) -> tuple[slice, ...]:
+    """Around `points` with a pixel to spare, so that the outline lies inside it."""
+    ends = zip(points.min(axis=0), points.max(axis=0), strict=True)
+    return tuple(slice(max(low - 1, 0), high + 2) for low, high in ends)
+
+
+def _mean(scores: list[float | None]) -> float:
+    known = [score for score in scores if score is not None and not math.isnan(score)]
+    return sum(known) / len(known) if known else math.nan
+
+
+def _auc(chances: np.ndarray, true: np.ndarray, counted: np.ndarray | None) -> float:
     """From histograms: MONAI's `compute_roc_auc` loops over the pixels in Python."""
-    steps = np.rint(chances * _AUC_STEPS).astype(np.uint16)
-    hits, others = (np.bincount(steps[side], minlength=_AUC_STEPS + 1) for side in (true, ~true))
-    if not hits.any() or not others.any():
+    steps = np.rint(chances * np.float32(_AUC_STEPS)).astype(np.uint16)
+    every = steps.ravel("K") if counted is None else steps[counted]
+    hits = np.bincount(steps[true], minlength=_AUC_STEPS + 1)
+    others = np.bincount(every, minlength=_AUC_STEPS + 1) - hits
+    if not others.any():
         return math.nan
     return float((hits / hits.sum()) @ (others.cumsum() - others / 2) / others.sum())
-
-
-def _centreline_dice(found: np.ndarray, true: np.ndarray) -> float:
-    """clDice (Shit et al. 2021) of hard masks; MONAI has only the soft loss."""
-    if not (found & true).any():
-        return 0.0
-    lines = [(skeletonize(one), other) for one, other in ((found, true), (true, found))]
-    precision, recall = (other[line].sum() / max(line.sum(), 1) for line, other in lines)
-    return float(2 * precision * recall / (precision + recall)) if precision + recall else 0.0
-
-
-def _hd95(found: np.ndarray, true: np.ndarray, spacing: Sequence[float] | None) -> float:
-    steps = None if spacing is None else [float(step) for step in spacing]
-    (box,) = ndimage.find_objects((found | true).view(np.uint8))
-    pair = (torch.from_numpy(np.ascontiguousarray(side[box]))[None, None] for side in (found, true))
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        distance = compute_hausdorff_distance(
-            next(pair), next(pair), include_background=True, percentile=95, spacing=steps
-        )
-    return float(distance)

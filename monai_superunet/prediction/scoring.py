@@ -4,14 +4,18 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 from ignite.engine import Engine, Events
 
 from monai_superunet.data.scheme import LabelScheme
-from monai_superunet.metrics import dice, score_case, summarise
+from monai_superunet.metrics import caveats, dice, score_case, summarise, summarise_classes
 from monai_superunet.utils.console import say
 from monai_superunet.utils.processes import gather, rank
 from monai_superunet.utils.tables import show_table, write_csv
+
+# The others are in the file. These fit a terminal.
+_SHOWN_BY_CLASS = ("Dice", "Surface Dice", "HD95", "Volume error")
 
 
 class ValidationDice:
@@ -27,7 +31,8 @@ class ValidationDice:
         @engine.on(Events.ITERATION_COMPLETED)
         def _add() -> None:
             case = cast(dict, engine.state.output)
-            scores.append(dice(case["pred"].numpy(), case["label"].numpy()))
+            mask, label = _arrays(case, "pred", "label")
+            scores.append(dice(mask, label, self.scheme.ignore_index))
 
         @engine.on(Events.COMPLETED)
         def _average() -> None:
@@ -59,12 +64,17 @@ class ScoreCases:
             self.unlabelled.append(case["name"])
             return
         scan = case["scan"]
-        arrays = (case[key].numpy() for key in ("pred", "label", "probabilities"))
+        scores = score_case(
+            *_arrays(case, "pred", "label", "probabilities"),
+            spacing=scan.spacing,
+            names=self.scheme.names,
+            ignore_index=self.scheme.ignore_index,
+        )
         self.rows.append(
             {
                 "case": case["name"],
                 "subject": case["subject"],
-                **score_case(*arrays, spacing=scan.spacing),
+                **scores,
                 "hd95_unit": "mm" if scan.spacing else "pixels",
                 "trained_on": bool(self.trained_on) and scan.fingerprint() in self.trained_on,
             }
@@ -82,19 +92,28 @@ class ScoreCases:
 
 
 def report_scores(scores: pd.DataFrame, path: Path | None, *, field_of_view: bool) -> None:
-    """Print mean ± SD, say what qualifies it, and save the rows."""
-    summary = summarise(scores)
-    if "HD95" in summary:
-        summary["HD95"] += " " + " or ".join(scores["hd95_unit"].unique())
+    """Print mean ± SD, overall and by class, say what qualifies it, and save the rows."""
+    scored = scores[scores["dice"].notna()]
+    summary = summarise(scored)
     where = "inside the field-of-view masks" if field_of_view else "with no field-of-view mask"
-    say(f"\nMean ± SD over {len(scores)} cases, at the labels' own size, {where}:")
+    cases = f"{len(scored)} case{'s' * (len(scored) != 1)}"
+    say(f"\nMean ± SD over {cases}, at the labels' own size, {where}:")
     show_table(pd.DataFrame({"Metric": summary.keys(), "Score": summary.values()}))
-    if missed := int((scores["hd95"].isna() & (scores["dice"] < 1)).sum()):
-        say(f"HD95 leaves out {missed} cases in which the mask or the label is empty.")
-    if seen := scores["case"][scores["trained_on"]].tolist():
-        names = ", ".join(seen[:5]) + (", …" if len(seen) > 5 else "")
-        say(f"Warning: the bundle was trained on {len(seen)} of these cases ({names}), so the "
-            "scores are too high.")  # fmt: skip
+    if by_class := summarise_classes(scored):
+        rows = [
+            {"Class": name} | {heading: own.get(heading, "n=0") for heading in _SHOWN_BY_CLASS}
+            for name, own in by_class.items()
+        ]
+        show_table(pd.DataFrame(rows))
+    for unit, steps in scored.groupby("hd95_unit")["surface_tolerance"]:
+        within = " to ".join(dict.fromkeys(f"{step:.3g}" for step in (steps.min(), steps.max())))
+        say(f"Distances are in {unit}, and surface Dice has a tolerance of {within}.")
+    for note in caveats(scored):
+        say(note)
     if path:
         write_csv(path, scores.assign(field_of_view=field_of_view))
         say(f"Each case's scores are in {path}.")
+
+
+def _arrays(case: dict[str, Any], *keys: str) -> list[np.ndarray]:
+    return [case[key].numpy(force=True) for key in keys]

@@ -1,0 +1,77 @@
+"""Scores summarised over cases, and what a reader must know beside them."""
+
+import pandas as pd
+
+from monai_superunet.metrics.scores import FAILURES, METRICS, class_column
+
+_FEW_SUBJECTS = 10
+
+
+def summarise(scores: pd.DataFrame) -> dict[str, str]:
+    """Mean ± sample SD and the count of cases, by heading, of each metric that any case has."""
+    summary = {}
+    for column, heading in METRICS.items():
+        if column not in scores:
+            continue
+        known = scores[scores[column].notna()]
+        # A few blobs that happen to be slender do not make a task one of thin structures.
+        if len(known) <= (scores["dice"].count() / 4 if column == "cldice" else 0):
+            continue
+        if column == "hd95" and "hd95_unit" in known and known["hd95_unit"].nunique() > 1:
+            by_unit = known.groupby("hd95_unit")[column]
+            summary[heading] = "; ".join(f"{_spread(own, 1)} in {unit}" for unit, own in by_unit)
+        else:
+            summary[heading] = _spread(known[column], 1 if column == "hd95" else 3)
+    return summary
+
+
+def summarise_classes(scores: pd.DataFrame) -> dict[str, dict[str, str]]:
+    """`summarise` for each class, by its name. It is empty where there is only one class."""
+    return {name.strip(): summarise(own) for name, own in _by_class(scores).items()}
+
+
+def caveats(scores: pd.DataFrame) -> list[str]:
+    """A sentence for each thing that makes these scores mean less than they seem to."""
+    scores = scores[scores["dice"].notna()]
+    notes = []
+    if "trained_on" in scores and (seen := scores["case"][scores["trained_on"].eq(True)].tolist()):
+        names = ", ".join(seen[:5]) + (", …" if len(seen) > 5 else "")
+        notes.append(
+            f"The bundle was trained on {len(seen)} of these cases ({names}), so the scores are "
+            "too high."
+        )
+    noun = "subject" if "subject" in scores else "case"
+    if (count := scores[noun].nunique()) < _FEW_SUBJECTS:
+        notes.append(
+            f"With only {_counted(count, noun)}, this test is too small to mean much. "
+            f"It takes {_FEW_SUBJECTS} or more to tell how the next one will score."
+        )
+    tables = _by_class(scores) or {"the structure": scores}
+    for kind, words in zip(FAILURES, ("Missed", "Predicted but not in the label"), strict=True):
+        counts = {name: int(own[kind].sum()) for name, own in tables.items() if kind in own}
+        if failed := [f"{name} in {_counted(n, 'case')}" for name, n in counts.items() if n]:
+            notes.append(
+                f"{words}: {', '.join(failed)}. Each counts with a Dice and a precision of 0, and "
+                "with the image's diagonal as its HD95."
+            )
+    return notes
+
+
+def _by_class(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Each class's columns, under the names of the metrics."""
+    names = [column.removeprefix("dice_") for column in scores if column.startswith("dice_")]
+    tables = {}
+    for name in names:
+        columns = {class_column(metric, name): metric for metric in (*METRICS, *FAILURES)}
+        kept = [column for column in (*columns, "hd95_unit") if column in scores]
+        tables[name] = scores[kept].rename(columns=columns)
+    return tables
+
+
+def _spread(values: pd.Series, digits: int) -> str:
+    spread = f" ± {values.std():.{digits}f}" if len(values) > 1 else ""
+    return f"{values.mean():.{digits}f}{spread} (n={len(values)})"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
