@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from monai_superunet.cli.options import Background, Classes, Ignore
+
 
 def evaluate(
     predictions: Annotated[str, Argument(help="A folder of masks, a file or a pattern.")],
@@ -13,10 +15,33 @@ def evaluate(
         Path | None, Option("--output", "-o", help="A folder for scores.csv, or a .csv file.")
     ] = None,
     fov: Annotated[str | None, Option(help="Field-of-view masks to score inside.")] = None,
+    partial: Annotated[
+        bool, Option("--partial", help="Score what pairs up, and record the rest.")
+    ] = False,
+    tolerance: Annotated[
+        float | None, Option(help="Of surface Dice, in mm or pixels.", show_default="one pixel")
+    ] = None,
+    classes: Classes = None,
+    background: Background = None,
+    ignore: Ignore = None,
+    predicted_classes: Annotated[
+        str | None,
+        Option(metavar="NAME=VALUE,...", help="As --classes, where the predictions differ."),
+    ] = None,
 ) -> None:
     """Score saved masks against labels. AUC needs `predict --probabilities`."""
+    from monai_superunet.data.scheme import LabelOptions
     from monai_superunet.prediction.scoring import report_scores
-    from monai_superunet.workflows.evaluate import score_saved
+    from monai_superunet.workflows.evaluate import score_saved, scores_path
 
-    table = output if output is None or output.suffix == ".csv" else output / "scores.csv"
-    report_scores(score_saved(predictions, labels, fov), table, field_of_view=bool(fov))
+    table = scores_path(output) if output else None
+    scores = score_saved(
+        predictions,
+        labels,
+        fov,
+        options=LabelOptions(classes, background, ignore),
+        predicted_classes=predicted_classes,
+        partial=partial,
+        tolerance=tolerance,
+    )
+    report_scores(scores, table, field_of_view=bool(fov))

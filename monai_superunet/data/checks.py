@@ -6,9 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TypeVar
 
+import numpy as np
 import torch
 
 from monai_superunet.data.cases import Case
+from monai_superunet.data.duplicates import thumbnail
+from monai_superunet.data.labels.values import count_values
 from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError, listing
 from monai_superunet.io.reader import read_image
@@ -34,13 +37,15 @@ def for_each_case(cases: Sequence[Case], inspect: Callable[[Case], T], task: str
 
 
 def check_cases(cases: Sequence[Case], spatial_dims: int, scheme: LabelScheme) -> list[Case]:
-    """`cases` with their fingerprints, once every image and label has been read."""
+    """`cases` with their fingerprints, thumbnails and classes, once every file has been read."""
 
     def check(case: Case) -> Case:
         image = read_image(case.image, spatial_dims)
         if case.label is not None:
-            digest = hashlib.sha256(scheme.read(case.label, image).tobytes())
-            case = replace(case, label_fingerprint=digest.hexdigest()[:16])
-        return replace(case, fingerprint=image.fingerprint())
+            classes = scheme.read(case.label, image)
+            digest = hashlib.sha256(np.ascontiguousarray(classes.T).data).hexdigest()[:16]
+            present = tuple(sorted(map(int, count_values(classes))))
+            case = replace(case, label_fingerprint=digest, classes=present)
+        return replace(case, fingerprint=image.fingerprint(), thumbnail=thumbnail(image))
 
     return for_each_case(cases, check, "Checking the data")

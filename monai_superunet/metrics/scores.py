@@ -85,7 +85,7 @@ def score_case(
     if counted is not None:
         mask, reference = mask * counted, reference * counted
     pairs = _confusion(mask, reference)
-    total = mask.size if counted is None else np.count_nonzero(counted)
+    total = mask.size if counted is None else int(np.count_nonzero(counted))
     steps = [1.0] * mask.ndim if spacing is None else [float(step) for step in spacing]
     tolerance = max(steps) if tolerance is None else tolerance
     found, true = surfaces(mask), surfaces(reference)

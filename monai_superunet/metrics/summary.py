@@ -1,5 +1,7 @@
 """Scores summarised over cases, and what a reader must know beside them."""
 
+from collections.abc import Collection
+
 import pandas as pd
 
 from monai_superunet.metrics.scores import FAILURES, METRICS, class_column
@@ -32,13 +34,14 @@ def summarise_classes(scores: pd.DataFrame) -> dict[str, dict[str, str]]:
 
 def caveats(scores: pd.DataFrame) -> list[str]:
     """A sentence for each thing that makes these scores mean less than they seem to."""
-    scores = scores[scores["dice"].notna()]
     notes = []
+    for reason, names in scores.groupby("unpaired")["case"] if "unpaired" in scores else ():
+        notes.append(f"Not scored: {_counted(len(names), 'case')} with {reason} ({_some(names)}).")
+    scores = scores[scores["dice"].notna()]
     if "trained_on" in scores and (seen := scores["case"][scores["trained_on"].eq(True)].tolist()):
-        names = ", ".join(seen[:5]) + (", …" if len(seen) > 5 else "")
         notes.append(
-            f"The bundle was trained on {len(seen)} of these cases ({names}), so the scores are "
-            "too high."
+            f"The bundle was trained on {len(seen)} of these cases ({_some(seen)}), so the "
+            "scores are too high."
         )
     noun = "subject" if "subject" in scores else "case"
     if (count := scores[noun].nunique()) < _FEW_SUBJECTS:
@@ -75,3 +78,7 @@ def _spread(values: pd.Series, digits: int) -> str:
 
 def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def _some(names: Collection[str]) -> str:
+    return ", ".join(list(names)[:5]) + (", …" if len(names) > 5 else "")

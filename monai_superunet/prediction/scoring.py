@@ -108,7 +108,7 @@ def report_scores(scores: pd.DataFrame, path: Path | None, *, field_of_view: boo
     for unit, steps in scored.groupby("hd95_unit")["surface_tolerance"]:
         within = " to ".join(dict.fromkeys(f"{step:.3g}" for step in (steps.min(), steps.max())))
         say(f"Distances are in {unit}, and surface Dice has a tolerance of {within}.")
-    for note in caveats(scored):
+    for note in caveats(scores):
         say(note)
     if path:
         write_csv(path, scores.assign(field_of_view=field_of_view))

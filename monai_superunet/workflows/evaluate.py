@@ -1,5 +1,7 @@
 """Scores masks that are already on disk, whichever program made them."""
 
+import csv
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,78 +10,108 @@ import pandas as pd
 
 from monai_superunet.data.cases import Case
 from monai_superunet.data.checks import for_each_case
-from monai_superunet.data.classes import survey_labels
-from monai_superunet.data.labels import read_label
-from monai_superunet.data.layouts import LAYOUTS
-from monai_superunet.data.naming import distinct_names
-from monai_superunet.data.pairing import expand, labels_among, match
-from monai_superunet.errors import listing
-from monai_superunet.io.files import find_scans, stem
-from monai_superunet.io.masks import read_probabilities
-from monai_superunet.io.reader import read_scan
-from monai_superunet.metrics import score_case
-from monai_superunet.prediction.journal import read_journal
-from monai_superunet.prediction.writing import output_paths
-from monai_superunet.utils.console import say
+from monai_superunet.data.pairing import expand, match
+from monai_superunet.data.scheme import LabelOptions, LabelScheme
+from monai_superunet.errors import InputError, listing
+from monai_superunet.metrics import METRICS, score_case
+from monai_superunet.metrics.scores import FAILURES
+from monai_superunet.workflows.saved_masks import entries_of
+from monai_superunet.workflows.scored_pairs import PairReader, pair_predictions
+
+_FIELD_OF_VIEW = LabelScheme.from_values(("outside", "inside"), (0, 1))
+_OTHER_COLUMNS = (
+    "case",
+    "hd95_unit",
+    "surface_tolerance",
+    "trained_on",
+    "field_of_view",
+    "unpaired",
+)
 
 
-def score_saved(predictions: str, labels: str, fov: str | None = None) -> pd.DataFrame:
-    """A row of scores for each prediction. Each argument is a folder, a file or a pattern."""
-    masks = expand(predictions, Path())
-    label_of = _partners(masks, labels, "label")
-    fov_of = _partners(masks, fov, "field-of-view mask") if fov else {}
-    names = distinct_names(masks)
-    cases = [Case(n, mask, label_of[mask], n) for n, mask in zip(names, masks, strict=True)]
-    values = survey_labels(cases)
-    if len(values) == 2 and any(read_scan(mask).indices is not None for mask in masks[:1]):
-        values = max(values, survey_labels([Case("", m, m, "") for m in masks]), key=len)
-    journals = {folder: read_journal(folder) for folder in {mask.parent for mask in masks}}
-    seen = {
-        f / entry.mask for f, entries in journals.items() for entry in entries if entry.trained_on
-    }
+def score_saved(
+    predictions: str,
+    labels: str,
+    fov: str | None = None,
+    *,
+    options: LabelOptions | None = None,
+    predicted_classes: str | None = None,
+    partial: bool = False,
+    tolerance: float | None = None,
+) -> pd.DataFrame:
+    """A row of scores for each prediction.
+
+    Args:
+        predictions: a folder, a file or a pattern; so are `labels` and `fov`.
+        options: what the labels' values mean.
+        predicted_classes: what the predictions' values mean, in the form of --classes.
+        partial: whether to score what pairs up. The rest get a row that says so under `unpaired`.
+        tolerance: of surface Dice, in the unit of HD95.
+    """
+    if tolerance is not None and not 0 <= tolerance < math.inf:
+        raise InputError(f"The tolerance must be 0 or more, got {tolerance}.")
+    cases, unpaired = pair_predictions(predictions, labels, partial=partial)
+    masks = [case.image for case in cases]
+    fov_of = _fields_of_view(masks, fov) if fov else {}
+    seen = {mask for mask, entry in entries_of(masks).items() if entry.trained_on}
+    reader = PairReader(cases, Path(labels), options or LabelOptions(), predicted_classes)
 
     def score(case: Case) -> dict[str, Any]:
-        grid = read_scan(label_of[case.image])
-        mask = read_label(case.image, values, grid, "label")
-        saved = output_paths(case.image.parent, stem(case.image), grid.spatial_dims)[2]
+        mask, reference, grid = reader.read(case)
         scores = score_case(
             mask,
-            read_label(label_of[case.image], values),
-            read_probabilities(saved, mask.shape) if saved.exists() else None,
+            reference,
+            reader.probabilities(case, grid),
             spacing=grid.spacing,
-            region=read_label(fov_of[case.image], (0, 1), grid, "label") if fov else None,
+            region=_FIELD_OF_VIEW.read(fov_of[case.image], grid, other="label") if fov else None,
+            names=reader.scheme.names,
+            ignore_index=reader.scheme.ignore_index,
+            tolerance=tolerance,
         )
         unit = "mm" if grid.spacing else "pixels"
         return {"case": case.name, **scores, "hd95_unit": unit, "trained_on": case.image in seen}
 
-    return pd.DataFrame(for_each_case(cases, score, "Scoring"))
+    table = pd.DataFrame([*for_each_case(cases, score, "Scoring"), *unpaired])
+    if table["dice"].isna().all():
+        raise InputError("Every pixel is ignored or outside the field of view, so none is scored.")
+    return table
 
 
-def _partners(masks: Sequence[Path], pattern: str, kind: str) -> dict[Path, Path]:
+def scores_path(output: Path) -> Path:
+    """Where `-o` puts the table, unless that would overwrite what `evaluate` did not write."""
+    path = output if output.suffix.lower() == ".csv" else output / "scores.csv"
+    if path != output and output.is_file():
+        raise InputError(f"{output} is a file. Give -o a folder, or a name that ends in .csv.")
+    if path.exists() and not _is_own_table(path):
+        raise InputError(
+            f"{path} was not made by an earlier `evaluate` and would be overwritten. "
+            "Choose another output."
+        )
+    return path
+
+
+def _is_own_table(path: Path) -> bool:
+    """A run's test scores have a subject column, and a user's notes have theirs."""
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+        header = next(csv.reader([file.readline(100_000).replace("\0", "")]), [])
+    scores = (*METRICS, *FAILURES)
+    return {"case", "dice", "hd95_unit", "field_of_view"} <= set(header) and all(
+        name in (*scores, *_OTHER_COLUMNS) or name.startswith(tuple(f"{s}_" for s in scores))
+        for name in header
+    )
+
+
+def _fields_of_view(masks: Sequence[Path], pattern: str) -> dict[Path, Path]:
     files = expand(pattern, Path())
     if len(masks) == len(files) == 1 and Path(pattern).is_file():
         return {masks[0]: files[0]}
-    if Path(pattern).is_dir():
-        if kind == "label" and (official := _official_labels(masks, Path(pattern))):
-            return official
-        files = labels_among(files, Path(pattern))
     partners, problems = match(masks, files, spare_labels=True)
-    problems += [f"{mask}: no {kind} found." for mask in masks if mask not in partners]
+    problems += [f"{mask}: no field-of-view mask found." for mask in masks if mask not in partners]
     if problems:
         advice = "A pattern such as 'folder/*_mask.png' picks one set."
-        raise listing(f"Cannot pair each prediction with one {kind}. {advice}", problems)
-    if kind == "label" and (spare := sorted(set(files) - set(partners.values()))):
-        names = ", ".join(path.name for path in spare[:5]) + (", …" if len(spare) > 5 else "")
-        say(f"Warning: {len(spare)} labels have no prediction and are not scored: {names}")
+        raise listing(
+            f"Cannot pair each prediction with one field-of-view mask. {advice}", problems
+        )
     return partners
-
-
-def _official_labels(masks: Sequence[Path], folder: Path) -> dict[Path, Path]:
-    """The first observer's labels, where `folder` is a known dataset as downloaded."""
-    files = find_scans(folder)
-    for name, layout in LAYOUTS.items():
-        labels = {stem(case.image): case.label for case in layout(files) if case.label}
-        if name != "rose" and all(stem(mask) in labels for mask in masks):
-            say(f"Scoring {len(masks)} of {len(labels)} cases against the {name} reference labels.")
-            return {mask: labels[stem(mask)] for mask in masks}
-    return {}
