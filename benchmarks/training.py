@@ -13,7 +13,6 @@ from monai.bundle import ConfigWorkflow
 
 from benchmarks.timing import Row, ratio_row, superunet
 from monai_superunet.bundle.locate import find_bundle
-from monai_superunet.training.state import course_of
 from monai_superunet.utils.console import only_progress
 from monai_superunet.utils.storage import read_json
 from monai_superunet.utils.tables import read_scores
@@ -84,7 +83,7 @@ def _seconds_to_dice(
         )
 
         def outcome() -> tuple[float, bool]:
-            return sum(marks[1::2]) - sum(marks[::2]), course_of(trainer).history[-1][
+            return sum(marks[1::2]) - sum(marks[::2]), trainer.training_state.history[-1][
                 "dice"
             ] >= _DICE
 

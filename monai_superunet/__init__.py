@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from monai_superunet.networks import SuperUNet
     from monai_superunet.workflows.segmenter import Segmenter
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Segmenter", "SuperUNet", "__version__"]
 
 # ONNX Runtime's official builds report usage unless this is set before they start.

@@ -1,9 +1,13 @@
 """Faults that the user can put right, and how they are shown."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from types import TracebackType
+
+# MONAI's words for a config entry that it could not build, where the class is not ours.
+_NOT_BUILT = re.compile(r"Failed to instantiate component '((?!monai_superunet)[\w.]+)'")
 
 
 class InputError(ValueError):
@@ -37,6 +41,9 @@ def explain(error: BaseException) -> str | None:
                 "Out of memory. Lower batch_size or patch_size to train, or window_size to "
                 "predict, for example with --set batch_size=1."
             )
+    for cause in _chain(error):
+        if (entry := _NOT_BUILT.match(str(cause))) and cause.__cause__:
+            return f"Cannot build {entry[1]} as the config has it: {cause.__cause__}"
     return None
 
 

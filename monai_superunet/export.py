@@ -4,22 +4,28 @@ import json
 import logging
 import warnings
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import torch
+from monai.transforms import ScaleIntensityd, SqueezeDimd
 from torch import nn
 
+from monai_superunet.bundle.config import Config
 from monai_superunet.data.sample import generate_case
+from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError
 from monai_superunet.inferers import WindowInferer
-from monai_superunet.inferers.runtime import network_model, open_session
+from monai_superunet.inferers.averaging import Mirrors, mean_of, mirrored
+from monai_superunet.inferers.graphs import network_model, open_session
 from monai_superunet.metrics import dice
 from monai_superunet.networks import SegmentationNetwork
-from monai_superunet.transforms import Prepared, ReadImaged, Restored
-from monai_superunet.transforms.preparation import decide, restore, size_of
+from monai_superunet.transforms import LogitsToMaskd, ReadImaged, ResizeImaged
+from monai_superunet.transforms.base import BoxTransform, IntensityTransform
+from monai_superunet.transforms.sampling import paste, size_of, whole_box
 from monai_superunet.utils.storage import write_bytes
 from monai_superunet.workflows.segmenter import Segmenter
 
@@ -31,19 +37,26 @@ _WHOLE = (
 
 
 class _Before(nn.Module):
-    def __init__(self, preparation: nn.Module, mirrors: list[list[int]]) -> None:
+    def __init__(self, steps: Sequence[Any], mirrors: Mirrors) -> None:
         super().__init__()
-        self.preparation = preparation
+        self.steps = steps
         self.mirrors = mirrors
 
     def forward(self, image: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        image = image.permute(2, 1, 0)[None].float()
-        prepared, box = self.preparation(image)
-        return _mirrored([prepared] * len(self.mirrors), self.mirrors), box, size_of(image)
+        batch = image.permute(2, 1, 0)[None].float()
+        size, box = size_of(batch), whole_box(batch)
+        for step in self.steps:
+            if isinstance(step, BoxTransform):
+                batch, box = step.forward(batch)
+            elif isinstance(step, IntensityTransform):
+                batch = step.forward(batch)
+            else:  # MONAI's ScaleIntensityd, which branches on the data
+                batch = (batch - batch.min()) / (batch.max() - batch.min()).clamp_min(1e-6)
+        return torch.cat(list(mirrored(repeat(batch), self.mirrors))), box, size
 
 
 class _After(nn.Module):
-    def __init__(self, threshold: float, mirrors: list[list[int]]) -> None:
+    def __init__(self, threshold: float, mirrors: Mirrors) -> None:
         super().__init__()
         self.threshold = threshold
         self.mirrors = mirrors
@@ -51,15 +64,10 @@ class _After(nn.Module):
     def forward(
         self, logits: torch.Tensor, box: torch.Tensor, size: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        logits = _mirrored(logits.split(1), self.mirrors).mean(dim=0, keepdim=True)
-        chances = restore(logits, box, size)
+        logits = mean_of(mirrored(logits.split(1), self.mirrors))
+        chances = paste(LabelScheme.probabilities(logits), box, size)
         probability = chances[0].transpose(1, 2)
-        return decide(chances, self.threshold)[0].T, probability.squeeze(0)
-
-
-def _mirrored(images: Sequence[torch.Tensor], mirrors: list[list[int]]) -> torch.Tensor:
-    pairs = zip(images, mirrors, strict=True)
-    return torch.cat([image.flip(axes) if axes else image for image, axes in pairs])
+        return LabelScheme.decide(chances, self.threshold)[0].T, probability.squeeze(0)
 
 
 def export_bundle(bundle: str | Path, path: Path) -> str:
@@ -93,21 +101,26 @@ def export_bundle(bundle: str | Path, path: Path) -> str:
 
 
 def _is_exportable(segmenter: Segmenter) -> bool:
-    """Whether the bundle is its two torch modules around a network that sees 8-bit RGB whole."""
-    before, after = segmenter.preprocessing.transforms, segmenter.postprocessing.transforms
+    """Whether every step has a form in ONNX, and the network sees an 8-bit picture whole."""
+    first, *steps = segmenter.preprocessing.transforms
+    after = [type(step) for step in segmenter.postprocessing.transforms]
+    boxes = [step for step in steps if isinstance(step, BoxTransform)]
     inferer = segmenter.inferer
+    size = boxes[0].spatial_size if boxes and isinstance(boxes[0], ResizeImaged) else None
     return (
-        [type(step) for step in (*before, *after)] == [ReadImaged, Prepared, Restored]
-        and before[0].spatial_dims == 2
-        and not getattr(before[1].preparation, "window", None)
+        segmenter.spatial_dims == 2
+        and isinstance(first, ReadImaged)
+        and all(isinstance(s, BoxTransform | IntensityTransform | ScaleIntensityd) for s in steps)
+        and len(boxes) <= 1
+        and after == [LogitsToMaskd, SqueezeDimd]
         and isinstance(inferer, WindowInferer)
-        and not (inferer.fixed and inferer.largest != getattr(before[1].preparation, "size", None))
+        and not (inferer.fixed and inferer.largest != size)
     )
 
 
 def _whole_pipeline(network: onnx.ModelProto, segmenter: Segmenter) -> onnx.ModelProto:
     mirrors = segmenter.inferer.mirrors()
-    first = _Before(segmenter.preprocessing.transforms[1].preparation, mirrors)
+    first = _Before(segmenter.preprocessing.transforms[1:], mirrors)
     picture = torch.from_numpy(generate_case(np.random.default_rng(0), (90, 110))[0])
     with torch.no_grad():
         prepared, box, size = first(picture)
@@ -160,22 +173,28 @@ def _exported(
 
 
 def _network_advice(segmenter: Segmenter) -> str:
-    steps = segmenter.preprocessing.transforms
-    volume = steps[0].spatial_dims == 3
-    axes = "x, y, z in RAS order" if volume else "width, height"
-    spacing = getattr(steps[1], "spacing", None)
-    tasks = [f"resample to {spacing} mm"] if spacing else []
-    tasks += [getattr(steps[1], "preparation", steps[1]).extra_repr()]
-    tasks += [f"apply {type(step).__name__}" for step in steps[2:]]
-    mirrored = segmenter.inferer.mirrors()[-1]
-    mirroring = f"Average it over mirror images along dimensions {mirrored}. " if mirrored else ""
+    config = segmenter.bundle.config("inference")
+    axes = "x, y, z" if segmenter.spatial_dims == 3 else "width, height"
+    tasks = [_described(step, config) for step in config["preprocessing"]["transforms"][1:]]
+    dims = segmenter.inferer.mirrors()[-1]
+    mirroring = f"Average it over mirror images along dimensions {dims}. " if dims else ""
     return (
         f"The file holds the network alone. Input `image`: float32 (batch, channels, {axes}). "
-        f"Output: `logits`. Before it, {'; '.join(tasks)}, as `preprocessing` in the bundle's "
-        f"configs/inference.json does. Run it in windows of at most {segmenter.inferer.roi_size}. "
+        f"Output: `logits`. Before it, do what these MONAI transforms do: {', then '.join(tasks)}. "
+        f"Run it in windows of at most {segmenter.inferer.roi_size}. "
         f"{mirroring}After it, take the sigmoid of one channel or the softmax of several, and "
         "resample back."
     )
+
+
+def _described(step: Config, config: Config) -> str:
+    given = {
+        key: config.get(value[1:], value) if str(value).startswith("@") else value
+        for key, value in step.items()
+        if key[0] != "_" and key != "keys" and value is not None
+    }
+    arguments = ", ".join(f"{key}={value}" for key, value in given.items())
+    return f"{step['_target_']}({arguments})"
 
 
 def _check_masks(run: Callable, segmenter: Segmenter) -> None:

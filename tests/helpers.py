@@ -2,10 +2,12 @@
 
 import contextlib
 import io
+import json
 import subprocess
 import sys
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from unittest.mock import patch
 
 import nibabel
@@ -15,9 +17,12 @@ from PIL import Image
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 from skimage import data as skimage_data
 
+from monai_superunet.bundle.files import Bundle
 from monai_superunet.cli.app import main
 from monai_superunet.data.sample import generate_case
 
+FIXTURES = Path(__file__).parent / "fixtures"
+TRAINED = [bundle.root.name for bundle in Bundle.shipped() if bundle.has_weights]
 # Settings under which a run takes a second or two.
 QUICK = ("--epochs", 1, "--set", "steps_per_epoch=2", "--set", "batch_size=2")
 SMALL = (*QUICK, "--set", "working_size=96", "--set", "patch_size=[32,32]")
@@ -95,6 +100,23 @@ def case(seed=0, size=(72, 88), classes=2):
 def retina():
     """A real fundus photograph that is not square."""
     return np.array(Image.fromarray(skimage_data.retina()[100:1300]).resize((470, 400)))
+
+
+def hippocampus_like():
+    """Noise that was optimised until the hippocampus bundle found both its classes there."""
+    coarse = np.load(FIXTURES / "shipped.npz")["volume"]
+    return coarse.repeat(2, axis=0).repeat(2, axis=1).repeat(2, axis=2)
+
+
+def logits_of(segmenter, image):
+    batch = segmenter.preprocessing({"image": image})["image"][None]
+    return segmenter.inferer(batch, segmenter.network)[0].numpy()
+
+
+def settings(**values):
+    """--set options, with __ for ::."""
+    pairs = (f"{key.replace('__', '::')}={json.dumps(value)}" for key, value in values.items())
+    return [word for pair in pairs for word in ("--set", pair)]
 
 
 def write_pairs(folder, count=6, images="images", labels="masks", first=0):

@@ -26,9 +26,10 @@ def test_snippets_run(page, pairs, tmp_path, monkeypatch):
     Path("bundles").symlink_to(ROOT / "bundles")
     for name in ("eye.jpg", "photos/a.jpg"):
         save(tmp_path / name, retina())
+    names = {}
     for language, code in BLOCK.findall(page.read_text()):
         if language == "python":
-            exec(code, {})
+            exec(code, names)
             continue
         for program, *words in (shlex.split(line, comments=True) for line in code.splitlines()):
             if program == "superunet":
@@ -41,6 +42,12 @@ def test_snippets_run(page, pairs, tmp_path, monkeypatch):
                 brief = ["--steps_per_epoch", "1", "--working_size", "96"] * ("training" in words)
                 monkeypatch.setattr(sys, "argv", [*words[1:], *brief])
                 runpy.run_module("monai.bundle", run_name="__main__")
+
+
+def test_the_api_reference_matches_the_docstrings():
+    """If this fails, run `python docs/write_api.py`."""
+    written = runpy.run_path(str(ROOT / "docs" / "write_api.py"))["page"]()
+    assert (ROOT / "docs" / "api.md").read_text(encoding="utf-8") == written
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -7,9 +7,7 @@ import pytest
 from monai_superunet import Segmenter
 from monai_superunet.authoring.catalogue import SPECS
 from monai_superunet.bundle import locate
-from tests.helpers import QUICK, case, overlap, refused, retina, superunet
-
-TRAINED = [name for name in SPECS if (locate.SHIPPED / name / locate.WEIGHTS).exists()]
+from tests.helpers import QUICK, TRAINED, case, overlap, refused, retina, superunet
 
 
 @pytest.mark.parametrize("name", [name for name in TRAINED if SPECS[name].spatial_dims == 2])
@@ -28,7 +26,7 @@ def test_one_file_gives_predicts_mask(name):
 
 @pytest.mark.parametrize("name", [name for name in TRAINED if SPECS[name].spatial_dims == 3])
 def test_a_3d_bundle_exports_its_network(name):
-    assert "resample to [1.0, 1.0, 1.0] mm" in superunet("export", name, "-o", "model.onnx")
+    assert "pixdim=[1.0, 1.0, 1.0]" in superunet("export", name, "-o", "model.onnx")
     volume = np.zeros((1, 1, 30, 41, 22), np.float32)
     (logits,) = onnxruntime.InferenceSession("model.onnx").run(None, {"image": volume})
     assert logits.shape == (1, 3, 30, 41, 22)

@@ -2,8 +2,14 @@
 
 from monai_superunet.authoring import recipes
 from monai_superunet.authoring.spec import BundleSpec, DataSource
+from monai_superunet.data.scheme import LabelScheme
 
-_VESSELS = ("background", "vessel")
+
+def _classes(*names: str) -> LabelScheme:
+    return LabelScheme.from_values(("background", *names), range(len(names) + 1))
+
+
+_VESSELS = _classes("vessel")
 _CHASE_SOURCE = "https://researchinnovation.kingston.ac.uk/files/40659508/CHASEDB1.zip"
 _FRAZ = (
     "Fraz M. M. et al. An ensemble classification-based approach applied to retinal blood vessel "
@@ -14,7 +20,7 @@ _DRIVE = BundleSpec(
     name="drive",
     task="Retinal vessels in DRIVE's fundus photographs",
     modality="fundus photograph",
-    class_names=_VESSELS,
+    scheme=_VESSELS,
     recipe=recipes.fundus(),
     dataset=DataSource(
         title="DRIVE",
@@ -43,7 +49,7 @@ _CHASE_DB1 = BundleSpec(
     name="chase_db1",
     task="Retinal vessels in CHASE_DB1's fundus photographs",
     modality="fundus photograph",
-    class_names=_VESSELS,
+    scheme=_VESSELS,
     recipe=recipes.fundus(),
     beeche2022=(0.01, 40),
     dataset=DataSource(
@@ -68,7 +74,7 @@ _FUNDUS_VESSELS = BundleSpec(
     name="fundus_vessels",
     task="Retinal vessels in fundus photographs from any camera",
     modality="fundus photograph",
-    class_names=_VESSELS,
+    scheme=_VESSELS,
     recipe=recipes.any_camera_fundus(),
     dataset=DataSource(
         title="CHASE_DB1, children 1 to 10, and HRF, images 1 to 5 of each group",
@@ -113,7 +119,7 @@ _ROSE = BundleSpec(
     name="rose",
     task="Retinal vessels in ROSE-1's OCT angiograms",
     modality="OCT angiogram",
-    class_names=_VESSELS,
+    scheme=_VESSELS,
     in_channels=1,
     enhance=False,
     recipe=recipes.thin_structures(),
@@ -139,7 +145,7 @@ _KVASIR_SEG = BundleSpec(
     name="kvasir_seg",
     task="Polyps in colonoscopy images",
     modality="endoscopic image",
-    class_names=("background", "polyp"),
+    scheme=_classes("polyp"),
     recipe=recipes.large_structures([160, 160], epochs=28),
     beeche2022=(0.0001, 30),
     dataset=DataSource(
@@ -176,7 +182,7 @@ _ISIC2017 = BundleSpec(
     name="isic2017",
     task="Skin lesions in dermoscopy images",
     modality="dermoscopic image",
-    class_names=("background", "lesion"),
+    scheme=_classes("lesion"),
     recipe=recipes.dermoscopy(),
     beeche2022=(0.01, 100),
     dataset=DataSource(
@@ -214,8 +220,7 @@ _HIPPOCAMPUS = BundleSpec(
     name="hippocampus",
     task="The anterior and posterior hippocampus in cropped T1 MRI",
     modality="MRI",
-    class_names=("background", "anterior", "posterior"),
-    label_values=(0, 1, 2),
+    scheme=_classes("anterior", "posterior"),
     spatial_dims=3,
     in_channels=1,
     recipe=recipes.hippocampus(),

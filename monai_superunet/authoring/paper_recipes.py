@@ -1,7 +1,10 @@
 """The papers' recipes, as overlays on a 2-D bundle's `train.json`, on MONAI's own transforms."""
 
-from monai_superunet.authoring.spec import BundleSpec, Config, component
-from monai_superunet.authoring.templates import network_def, preprocessing
+from monai_superunet.authoring.spec import BundleSpec
+from monai_superunet.authoring.templates import inferer, preprocessing
+from monai_superunet.bundle.config import Config, component
+from monai_superunet.bundle.entries import on_image, to_unit_range
+from monai_superunet.bundle.network_defs import network_def
 
 RECIPES = ("default", "beeche2022", "huang2023")
 _BOTH = ["image", "label"]
@@ -16,7 +19,7 @@ def paper_overlays(spec: BundleSpec) -> dict[str, Config]:
 def _beeche2022(spec: BundleSpec) -> Config:
     thin = spec.recipe.thin
     side = 48 if thin else 512
-    resized = {} if thin else {"size": "@patch_size", "nearest": True}
+    resized = on_image(".transforms.ResizeImaged", spatial_size="@patch_size", mode="nearest")
     crop = [
         component("SpatialPadd", keys=_BOTH, spatial_size="@patch_size"),
         component("RandSpatialCropd", keys=_BOTH, roi_size="@patch_size"),
@@ -25,23 +28,13 @@ def _beeche2022(spec: BundleSpec) -> Config:
         **_constant_rate_adam("beeche2022", *spec.beeche2022),
         "patience": 15,
         "batch_size": 32 if thin else 4,
-        "steps_per_epoch": 250 if thin else "$-(-len(@split.train) // @batch_size)",
+        "steps_per_epoch": 250 if thin else None,
         "patch_size": [side, side],
         "window_size": "@patch_size",
         "network_def": network_def("super_unet"),
-        "preparation": component(".transforms.UnitRange", channels="@in_channels", **resized),
-        "inferer": component(
-            ".inferers.WindowInferer",
-            roi_size="@window_size",
-            sw_batch_size=32,
-            overlap=0.25,
-            fixed=True,
-            mirror="@tta",
-            mirror_axes="@mirror_axes",
-        ),
-        "label_preparation": component(
-            ".transforms.PrepareLabeld", classes="$len(@label_values)", nearest=not thin
-        ),
+        "preprocessing": preprocessing([*([] if thin else [resized]), *to_unit_range()]),
+        "inferer": inferer(sw_batch_size=32, overlap=0.25, fixed=True),
+        "label_mode": "linear" if thin else "nearest",
         "augmentation": [
             *(crop if thin else []),
             _affine(translate_range=[side // 10] * 2, scale_range=[0.1, 0.1]),
@@ -60,8 +53,9 @@ def _beeche2022(spec: BundleSpec) -> Config:
 
 def _huang2023(spec: BundleSpec) -> Config:
     switch = {"keys": "image", "_disabled_": "$not @enhance"}
-    steps = preprocessing()
-    steps["transforms"] += [
+    steps = [
+        on_image(".transforms.ResizeImaged", spatial_size="@patch_size"),
+        *to_unit_range(spec.in_channels),
         component(".transforms.Greyd", **switch),
         component(".transforms.Bilaterald", **switch),
         component(".transforms.Clahed", **switch),
@@ -78,10 +72,7 @@ def _huang2023(spec: BundleSpec) -> Config:
         "patch_size": [side, side],
         "in_channels": f"$1 if @enhance else {spec.in_channels}",
         "network_def": network_def("full_scale_res_unet"),
-        "preparation": component(
-            ".transforms.UnitRange", channels=spec.in_channels, size="@patch_size"
-        ),
-        "preprocessing": steps,
+        "preprocessing": preprocessing(steps),
         "augmentation": [
             _affine(translate_range="$[side // 10 for side in @patch_size]", padding_mode="zeros"),
             component("RandFlipd", keys=_BOTH, prob=0.5, spatial_axis=0),

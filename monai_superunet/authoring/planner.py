@@ -1,11 +1,11 @@
 """Works out a bundle for a user's own data."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,9 +13,12 @@ from nibabel import orientations
 
 from monai_superunet.authoring import recipes
 from monai_superunet.authoring.spec import BundleSpec, DataSource, Recipe
-from monai_superunet.data.cases import Case, split_cases
+from monai_superunet.bundle.datasets import CheckedData, DataOptions
+from monai_superunet.bundle.metadata import plain_name
+from monai_superunet.data.cases import Case
 from monai_superunet.data.checks import check_cases, for_each_case
-from monai_superunet.data.scheme import LabelOptions, LabelScheme
+from monai_superunet.data.scheme import LabelScheme
+from monai_superunet.data.splits import split_cases
 from monai_superunet.data.survey import settle_labels
 from monai_superunet.errors import InputError
 from monai_superunet.io.reader import read_image
@@ -28,6 +31,7 @@ _PROFILED_CASES = 40
 _WHOLE_IMAGE_SIDE = 160
 _MOST_VOXELS = 160**3
 _PATCH_VOXELS = 130_000
+_MOST_SOFT_CLASSES = 8
 
 
 @dataclass(frozen=True)
@@ -44,40 +48,42 @@ class _Profile:
     marked_values: np.ndarray
 
 
-def plan_bundle(cases: Sequence[Case], data: Path) -> tuple[BundleSpec, list[Case]]:
-    """A spec that suits `cases`, which is printed, and the cases once they are checked."""
+def plan_bundle(data: Path, options: DataOptions) -> tuple[BundleSpec, CheckedData]:
+    """A spec that suits the dataset, which is printed, and the dataset once it is checked."""
+    cases = options.find(data)
     spatial_dims = _usual_dims(cases)
-    scheme = settle_labels(cases, LabelOptions(), data=data)
-    values = scheme.values
+    scheme = settle_labels(cases, options.meaning, data=data)
     cases = check_cases(cases, spatial_dims, scheme)
-    training = split_cases(cases).train  # the held-out cases have no say in the plan
+    checked = CheckedData(data.resolve().name, cases, scheme, spatial_dims)
+    # The held-out cases have no say in the plan.
+    return plan_for(checked, split_cases(cases).train), checked
+
+
+def plan_for(checked: CheckedData, training: Sequence[Case]) -> BundleSpec:
+    cases, scheme, spatial_dims = checked.cases, checked.scheme, checked.spatial_dims
     some = training[:: len(training) // _PROFILED_CASES + 1]
     profiles = for_each_case(some, lambda case: _profile(case, scheme), "Planning")
     if not any(len(profile.marked_values) for profile in profiles):
         raise InputError(
-            f"The training labels in '{data}' are empty, so there is nothing to learn."
+            f"The training labels in '{checked.name}' are empty, so there is nothing to learn."
         )
     channels = max(profile.channels for profile in profiles)
     recipe, modality, how = (
         _plan_volumes(profiles) if spatial_dims == 3 else _plan_pictures(profiles)
     )
-    if len(values) > 2:  # two of the classes may be a left and a right
-        recipe = replace(recipe, mirror_axes=())
-    name = _plain(data.resolve().stem) or "own_data"
-    names = list(scheme.names)
+    recipe = replace(recipe, **recipe_for_classes(scheme))
+    name = plain_name(checked.name)
     say(
         f"Plan for {len(cases)} cases: {spatial_dims}-D {modality}, "
-        f"{channels} channel{'s' * (channels > 1)}, "
-        f"{len(values)} classes ({', '.join(names)}).\n  {how}"
+        f"{channels} channel{'s' * (channels > 1)}, {len(scheme.names)} classes.\n  {how}"
     )
     if spatial_dims == 2 and not recipe.thin:
         say("  For structures like these, try --network super_unet_resnet18 --pretrained.")
-    spec = BundleSpec(
+    return BundleSpec(
         name=name,
         task=f"Segmentation of {name}",
         modality=modality,
-        class_names=tuple(names),
-        label_values=tuple(values),
+        scheme=scheme,
         spatial_dims=spatial_dims,
         in_channels=channels,
         enhance=channels == 3,
@@ -89,7 +95,14 @@ def plan_bundle(cases: Sequence[Case], data: Path) -> tuple[BundleSpec, list[Cas
             split="The data's own parts, with any missing one drawn by subject.",
         ),
     )
-    return spec, cases
+
+
+def recipe_for_classes(scheme: LabelScheme) -> dict[str, Any]:
+    """The settings that the number of classes calls for, whatever the recipe."""
+    count = len(scheme.names)
+    # Two of three classes may be a left and a right, and each class's share takes memory.
+    changes: dict[str, Any] = {"mirror_axes": []} if count > 2 else {}
+    return changes | ({"label_mode": "nearest"} if count > _MOST_SOFT_CLASSES else {})
 
 
 def _usual_dims(cases: Sequence[Case]) -> int:
@@ -102,7 +115,8 @@ def _usual_dims(cases: Sequence[Case]) -> int:
 
 def _profile(case: Case, scheme: LabelScheme) -> _Profile:
     scan = read_image(case.image)
-    marked = scheme.read(case.label, scan) > 0
+    classes = scheme.read(case.label, scan)
+    marked = (classes > 0) & (classes < len(scheme.names))
     order = np.arange(scan.spatial_dims)
     if scan.affine is not None:
         order = np.argsort(orientations.io_orientation(scan.affine)[:, 0])
@@ -170,8 +184,3 @@ def _normalisation(profiles: list[_Profile]) -> tuple[list[float] | None, str]:
     # Wider than the structures' own range, so that their surroundings stay visible.
     low, high = np.rint(np.percentile(marked, (0.5, 99.5)) + np.array([-150, 150])).tolist()
     return [low, high, (low + high) / 2, (high - low) / 4], f"clipped to {low:g} to {high:g} HU"
-
-
-def _plain(name: str) -> str:
-    """`name` without the characters that mean something in a config."""
-    return re.sub(r"[^\w.-]+", "_", name).strip("_.")

@@ -2,17 +2,19 @@
 
 from dataclasses import replace
 
-from monai_superunet.authoring.spec import Config, Recipe, component
+from monai_superunet.authoring.spec import Recipe
+from monai_superunet.bundle.config import Config
+from monai_superunet.bundle.entries import normalising, on_image, to_spacing
 
 _LIGHT = {"width": 16, "expansion": 2, "branch_depth": 2, "shortcut_kernel": 1, "stem_stride": 2}
 
 
 def _colour(**deviations: float) -> Config:
-    return component(".transforms.RandColourd", **deviations)
+    return on_image(".transforms.RandColourd", **deviations)
 
 
-def _prepare(**arguments: object) -> Config:
-    return component(".transforms.Preparation", channels="@in_channels", **arguments)
+def _resized(window: list[float] | None, **sizing: str) -> list[Config]:
+    return [on_image(".transforms.ResizeImaged", **sizing), *normalising(window)]
 
 
 def thin_structures(scale: float = 1.0, *, window: list[float] | None = None) -> Recipe:
@@ -20,7 +22,7 @@ def thin_structures(scale: float = 1.0, *, window: list[float] | None = None) ->
     return Recipe(
         network=_LIGHT | {"levels": 3, "branch_width": 8},
         settings={"scale": scale},
-        preparation=_prepare(scale="@scale", window=window),
+        preprocessing=_resized(window, scale="@scale"),
         patch_size=[96, 96],
         patch={"prob": 0.7, "degrees": 180, "zoom": 1.15, "foreground_share": 0.1},
         intensity=(_colour(contrast=0.15, tint=0.1, brightness=0.1),),
@@ -37,7 +39,7 @@ def fundus(diameter: int = 704) -> Recipe:
         thin_structures(),
         network=_LIGHT | {"levels": 4, "branch_width": 8},
         settings={"working_size": diameter},
-        preparation=component(".transforms.FundusPreparation", diameter="@working_size"),
+        preprocessing=[on_image(".transforms.NormalizeFundusd", diameter="@working_size")],
         patch={"prob": 0.9, "degrees": 180, "zoom": 1.15},
         intensity=(_colour(contrast=0.15, tint=0.1),),
         validation_share=0.1,
@@ -52,10 +54,10 @@ def any_camera_fundus() -> Recipe:
         # Cameras' fields run from 30 to 60 degrees, so vessels differ that much in width.
         patch={"prob": 0.9, "degrees": 180, "zoom": 2.0},
         intensity=(
-            component(".transforms.RandSpotsd", prob=0.3),
-            component(".transforms.RandReflexd", prob=0.4),
-            component("RandGaussianSmoothd", keys="image", prob=0.3, **blur),
-            component(".transforms.RandGraind", prob=0.4),
+            on_image(".transforms.RandSpotsd", prob=0.3),
+            on_image(".transforms.RandReflexd", prob=0.4),
+            on_image("RandGaussianSmoothd", prob=0.3, **blur),
+            on_image(".transforms.RandGraind", prob=0.4),
             _colour(contrast=0.3, tint=0.3, mixing=0.15),
         ),
     )
@@ -68,7 +70,7 @@ def large_structures(
     return Recipe(
         network=_LIGHT | {"width": 24, "levels": 4, "branch_width": 16, "stem_stride": 4},
         settings={"working_size": size},
-        preparation=_prepare(size="@working_size", window=window),
+        preprocessing=_resized(window, spatial_size="@working_size"),
         patch_size="@working_size",
         patch={"prob": 0.8, "degrees": 180, "zoom": 1.35, "bend": 0.04, "shift": 0.1},
         intensity=(_colour(contrast=0.15, tint=0.08, mixing=0.04, brightness=0.1),),
@@ -90,8 +92,8 @@ def volumes(
     """Patches of a volume in RAS at a fixed spacing. Mirroring would swap left and right organs."""
     return Recipe(
         network=_LIGHT | {"levels": 3, "branch_width": 8, "branch_depth": 1},
-        preparation=_prepare(window=window),
-        spacing=spacing,
+        settings={"spacing": spacing},
+        preprocessing=[*to_spacing(), *normalising(window)],
         patch_size=patch_size,
         patch={
             "prob": 0.5,
@@ -118,10 +120,8 @@ def hippocampus() -> Recipe:
         patch=recipe.patch | {"prob": 0.7, "degrees": 10, "zoom": 1.15, "bend": 0.02},
         intensity=(
             *recipe.intensity,
-            component(
-                "RandAdjustContrastd", keys="image", prob=0.3, gamma=[0.7, 1.5], retain_stats=True
-            ),
-            component("RandGaussianNoised", keys="image", prob=0.2, std=0.2),
+            on_image("RandAdjustContrastd", prob=0.3, gamma=[0.7, 1.5], retain_stats=True),
+            on_image("RandGaussianNoised", prob=0.2, std=0.2),
         ),
         mirror_axes=(0,),
         tta=True,

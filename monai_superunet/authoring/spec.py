@@ -1,14 +1,9 @@
 """The short description from which a bundle is written."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
-Config = dict[str, Any]
-
-
-def component(target: str, **arguments: Any) -> Config:
-    """A config entry. A dotted `target` that starts with a dot is in this package."""
-    return {"_target_": f"monai_superunet{target}" if target[0] == "." else target, **arguments}
+from monai_superunet.bundle.config import Config
+from monai_superunet.data.scheme import LabelScheme
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,16 +31,17 @@ class Recipe:
 
     Attributes:
         network: the arguments of `SuperUNet` that make it lighter than the paper's.
-        settings: further top-level settings, which `preparation` may refer to.
-        preparation: the config of a module from `transforms.preparation`.
+        settings: further top-level settings, which `preprocessing` may refer to.
+        preprocessing: the configs of the transforms that follow the reading.
         patch: the arguments of `RandPatchd`, apart from its size and mirroring.
         intensity: the configs of the random transforms that follow it.
         mirror_axes: the axes that training, and so `tta`, may reverse.
+        label_mode: how labels are resampled: see `LabelTargets`.
         thin: whether the structures call for patches, rather than whole images.
     """
 
     network: Config
-    preparation: Config
+    preprocessing: list[Config]
     patch_size: list[int] | str
     patch: Config
     intensity: tuple[Config, ...]
@@ -58,7 +54,7 @@ class Recipe:
     tta: bool = False
     threshold: float = 0.5
     validation_share: float = 0.15
-    spacing: list[float] | None = None
+    label_mode: str = "linear"
     settings: Config = field(default_factory=dict)
     thin: bool = False
 
@@ -74,6 +70,7 @@ class BundleSpec:
     Attributes:
         beeche2022: that recipe's learning rate and epochs for this data.
         enhance: whether the huang2023 recipe preprocesses these pictures.
+        weights_changes: a line for each set of weights that the bundle has had, oldest first.
         notes: a section of the card, in Markdown.
     """
 
@@ -82,15 +79,11 @@ class BundleSpec:
     modality: str
     dataset: DataSource
     recipe: Recipe
-    class_names: tuple[str, ...]
-    label_values: tuple[int, ...] = (0, 1)
+    scheme: LabelScheme
     spatial_dims: int = 2
     in_channels: int = 3
     beeche2022: tuple[float, int] = (0.001, 40)
     enhance: bool = True
     known_failures: tuple[str, ...] = ()
+    weights_changes: tuple[str, ...] = ()
     notes: str = ""
-
-    @property
-    def out_channels(self) -> int:
-        return 1 if len(self.class_names) == 2 else len(self.class_names)

@@ -1,1 +1,1 @@
-"""Bundles: writing them from specs, finding them, and running their workflows."""
+"""A bundle's files, the entry points that its configs name, and older formats."""

@@ -1,42 +1,42 @@
-"""The workflow that is running a config.
+"""The two things that MONAI does not tell a config about itself: where it lies, and what it says.
 
-MONAI tells a config neither where it lies nor how it was overridden, so the workflow is found on
-the call stack.
+Both are only read, and only as the defaults of arguments. Nothing else looks at its caller.
 """
 
 import inspect
-import sys
-from collections.abc import Iterator
-from types import FrameType
+from pathlib import Path
+from typing import TypeVar
 
-from monai.bundle import ConfigWorkflow
+from monai.bundle import ConfigParser, ConfigWorkflow
 
+from monai_superunet.bundle.config import Config
 from monai_superunet.errors import InputError
 
-
-def running_workflow() -> ConfigWorkflow:
-    for frame in _frames():
-        if frame.f_globals.get("__name__") == ConfigWorkflow.__module__:
-            owner = frame.f_locals.get("self")
-            if isinstance(owner, ConfigWorkflow):
-                return owner
-    raise InputError(
-        "Set bundle_root to the bundle's folder. To train, use `python -m monai.bundle run` or "
-        "MONAI's ConfigWorkflow."
-    )
+T = TypeVar("T")
 
 
-def called_by_monai_label() -> bool:
-    """Whether MONAI Label started this run, and so expects its bundle's weights to change."""
-    modules = (frame.f_globals.get("__name__") for frame in _frames())
-    # With several GPUs it starts new processes, on a config of this name.
-    return "monailabel.tasks.train.bundle" in modules or any(
-        "monailabel_train.json" in argument for argument in sys.argv
-    )
+def own_folder() -> Path:
+    """The bundle whose config MONAI's workflow is running."""
+    if (workflow := _caller(ConfigWorkflow)) is None:
+        raise InputError("Set bundle_root to the bundle's folder.")
+    return workflow.config_root_path.resolve().parent
 
 
-def _frames() -> Iterator[FrameType]:
+def own_config() -> Config:
+    """The text of the config that is being parsed, with its overlays and overrides.
+
+    A run stores it. The objects that it describes cannot be turned back into text, and the file
+    alone would give the run another network or preprocessing than the one it was trained with.
+    """
+    if (parser := _caller(ConfigParser)) is None:
+        raise InputError("A bundle's config must be parsed by MONAI's ConfigParser.")
+    return {key: value for key, value in parser.get().items() if key != "_meta_"}
+
+
+def _caller(kind: type[T]) -> T | None:
     frame = inspect.currentframe()
-    while frame:
-        yield frame
-        frame = frame.f_back
+    while frame := frame and frame.f_back:
+        own = frame.f_globals.get("__name__") == kind.__module__
+        if own and isinstance(frame.f_locals.get("self"), kind):
+            return frame.f_locals["self"]
+    return None

@@ -1,11 +1,15 @@
-"""Writes a bundle's card from what the bundle records of itself."""
+"""Writes a bundle's card from what the bundle records of itself, and its other texts."""
 
+import re
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
-from monai_superunet.bundle import locate
-from monai_superunet.utils.storage import read_json, write_text
+from monai_superunet.bundle.config import Config
+from monai_superunet.bundle.files import DATA_LICENCE, Bundle
+from monai_superunet.bundle.metadata import data_licence
+from monai_superunet.bundle.network_defs import network_name, network_options
+from monai_superunet.utils.storage import write_bytes, write_text
 
 _TEXTS = Environment(
     loader=PackageLoader(__package__, "texts"),
@@ -13,21 +17,29 @@ _TEXTS = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
+# Users' names stay text in Markdown.
+_TEXTS.filters["text"] = lambda name: re.sub(r"([\\|*`<\[&$])", r"\\\1", str(name))
 
 
-def write_card(root: Path, *, shipped: bool = False, notes: str = "") -> None:
+def write_card(bundle: Bundle, *, shipped: bool = False, notes: str = "") -> None:
     """A shipped bundle's card describes its dataset; a run's describes only what it saw."""
-    config = read_json(root / "configs" / "train.json")
+    config = bundle.config("train")
     card = _TEXTS.get_template("card.md.jinja").render(
-        meta=locate.read_metadata(root),
-        record=locate.read_record(root),
-        split=locate.read_split(root),
+        meta=bundle.metadata,
+        record=bundle.record,
+        split=bundle.split,
         config=config,
-        network={
-            k: v for k, v in config["network_def"].items() if str(v)[0] != "@" and k[0] != "_"
-        },
-        recipes=sorted(path.stem for path in (root / "configs").glob("*20??.json")),
+        network=network_name(config["network_def"]),
+        options=network_options(config["network_def"]),
+        recipes=sorted(path.stem for path in (bundle.root / "configs").glob("*20??.json")),
         shipped=shipped,
         notes=notes,
     )
-    write_text(root / "docs" / "README.md", card)
+    write_text(bundle.root / "docs" / "README.md", card)
+
+
+def write_texts(bundle: Bundle, metadata: Config) -> None:
+    """The licences and the logging settings that MONAI's model zoo expects."""
+    for name in (Path("LICENSE"), Path("configs", "logging.conf")):
+        write_bytes(bundle.root / name, (Path(__file__).parent / "texts" / name.name).read_bytes())
+    write_text(bundle.root / DATA_LICENCE, data_licence(metadata))

@@ -1,48 +1,36 @@
 """The configs that a run stores: its bundle's, with every overlay and override applied."""
 
 import json
-import re
-from pathlib import Path
 
-from monai.bundle import ConfigParser
+from monai_superunet.bundle import entries
+from monai_superunet.bundle.config import Config, as_path, needed_by
+from monai_superunet.bundle.files import WEIGHTS, Bundle
 
-from monai_superunet.authoring.spec import Config
-from monai_superunet.bundle import locate
-
-# These belong to one call, not to the recipe, so a run's config keeps the bundle's own values.
-_PER_CALL = ("dataset_dir", "output_dir", "bundle_root", "device", "resume", "update_bundle")
-_PER_WORKFLOW = (*_PER_CALL, "network", "initialize", "run")
 _MAY_CHANGE_ON_RESUMING = {"epochs", "minutes", "patience"}
 
 
-def train_config(parser: ConfigParser, source: Path, by_monai_label: bool) -> Config:
-    own = ConfigParser.load_config_file(source / "configs" / "train.json")
-    config = {key: value for key, value in parser.get().items() if key != "_meta_"}
-    config |= {key: own[key] for key in _PER_CALL}
-    config["pretrained"] = bool(config["pretrained"])
-    config = json.loads(json.dumps(config, default=str))
-    if by_monai_label:  # its overrides name paths
-        config["start_weights"] = own["start_weights"]
-        config["train"]["handlers"] = own["train"]["handlers"]
+def train_config(config: Config) -> Config:
+    """`config` without what belongs to one call, and so without any path."""
+    call = {key: value for key, value in entries.TRAINING_CALL.items() if key != "imports"}
+    config = json.loads(json.dumps(config | call, default=str))
+    config |= {key: bool(config[key]) for key in ("finetune", "pretrained")}
+    if config.get("training") == config["run"]:  # MONAI has expanded the macro
+        config["training"] = "%run"
+    config["workflow"].pop("began", None)
+    train, usual = config["train"], entries.training_workflow()["train"]
+    if train["dataset"]["data"] is not None:
+        train["trainer"]["max_epochs"] = usual["trainer"]["max_epochs"]
+    train["dataset"]["data"] = config["validate"]["dataset"]["data"] = None
+    train["handlers"] = [handler for handler in train["handlers"] if not _loaded_by(handler)]
     return config
 
 
-def inference_config(training: Config, source: Path) -> Config:
-    own = ConfigParser.load_config_file(source / "configs" / "inference.json")
-    config = own | {k: v for k, v in training.items() if k in own and k not in _PER_WORKFLOW}
-    # A recipe's preprocessing may read settings of its own.
-    while needed := {key for key in training if key not in config and _refers_to(config, key)}:
-        config = {key: training[key] for key in sorted(needed)} | config
-    return config
-
-
-def metadata(parser: ConfigParser, source: Path) -> Config:
-    about = locate.read_metadata(source)
-    image = about["network_data_format"]["inputs"]["image"]
-    channels = parser.get_parsed_content("in_channels")
-    if channels != image["num_channels"]:
-        image |= {"num_channels": channels, "channel_def": {"0": "grey"}}
-    return about
+def inference_config(training: Config) -> Config:
+    """The model's parts in `training`, and the settings that they read."""
+    needed = needed_by(training, entries.MODEL_PARTS) - entries.INFERENCE_CALL.keys()
+    needed |= {"imports", "spatial_dims", "threshold", "tta", "mirror_axes"}
+    model = {key: value for key, value in training.items() if key in needed}
+    return entries.INFERENCE_CALL | model | entries.inference_workflow(training["spatial_dims"])
 
 
 def changes(stored: Config, now: Config) -> list[str]:
@@ -51,5 +39,15 @@ def changes(stored: Config, now: Config) -> list[str]:
     return sorted(key for key in keys if stored.get(key) != now.get(key))
 
 
-def _refers_to(config: Config, key: str) -> bool:
-    return re.search(rf"@{re.escape(key)}\b", json.dumps(config)) is not None
+def is_from_monai_label(config: Config, bundle: Bundle) -> bool:
+    """Whether `config` has what MONAI Label's stock app fills in, and it cannot be told to set
+    `update_bundle`: a list of cases, no output folder, and a loader of the bundle's own weights."""
+    train = config["train"]
+    loaded = [as_path(path).resolve() for path in map(_loaded_by, train["handlers"]) if path]
+    own = any(path.parent == bundle.root / WEIGHTS.parent for path in loaded)
+    return own and train["dataset"]["data"] is not None and config["output_dir"] is None
+
+
+def _loaded_by(handler: object) -> str | None:
+    is_loader = isinstance(handler, dict) and handler.get("_target_") == "CheckpointLoader"
+    return handler["load_path"] if is_loader else None  # type: ignore[index]

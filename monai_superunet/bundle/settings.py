@@ -4,13 +4,14 @@ import inspect
 import math
 import re
 from collections.abc import Callable, Collection
-from pathlib import Path
 from pydoc import locate
 from typing import Any
 
-from monai.bundle import ConfigParser
+from monai.bundle import ComponentLocator
 
-from monai_superunet.authoring.spec import Config
+from monai_superunet.bundle.config import Config, referred_to
+from monai_superunet.bundle.files import Bundle
+from monai_superunet.bundle.network_defs import make_importable, network_class, takes
 from monai_superunet.errors import InputError, unknown
 
 # What MONAI's tracking adds to a config.
@@ -29,7 +30,7 @@ def _is_size(value: Any) -> bool:
     return isinstance(value, list | tuple) and all(map(_is_count, value))
 
 
-_OPTIONAL = {"epochs", "minutes", "patience", "pool_size"}
+_OPTIONAL = {"epochs", "minutes", "patience", "pool_size", "steps_per_epoch"}
 _RULES: list[tuple[str, str, Callable[[Any], bool]]] = [
     (
         "epochs recipe_epochs steps_per_epoch batch_size patience pool_size",
@@ -44,11 +45,29 @@ _RULES: list[tuple[str, str, Callable[[Any], bool]]] = [
     ("patch_size window_size", "a list of whole numbers, one for each axis", _is_size),
     ("working_size", "a whole number, or a list of them", lambda v: _is_count(v) or _is_size(v)),
     (
-        "resume finetune anneal tta probabilities enhance",
+        "resume overwrite anneal tta probabilities enhance",
         "True or False",
         lambda v: v in (True, False),
     ),
+    ("label_mode", "linear or nearest", lambda v: v in ("linear", "nearest")),
+    (
+        "finetune",
+        "True, False or a file in models/",
+        lambda v: v in (True, False) or str(v).endswith(".pt"),
+    ),
 ]
+
+
+def check(config: Config, bundle: Bundle, name: str) -> None:
+    """Refuse `bundle`'s config `name` if an override has left it with a wrong or stray setting."""
+    read = referred_to(config) | _TRACKING
+    stray = [key for key, value in config.items() if key not in read and _is_plain(value)]
+    own = bundle.config(name)
+    if stray := [key for key in stray if key not in own]:  # as a misspelt override leaves behind
+        raise unknown("setting", stray[0], _settings(config, stray))
+    check_values(config)
+    make_importable(config["network_def"], bundle.root)
+    network_class(config["network_def"])
 
 
 def check_values(config: Config) -> None:
@@ -65,25 +84,13 @@ def check_values(config: Config) -> None:
         raise InputError(f"mirror_axes must be a list of some of {known}, got {mirrored!r}.")
 
 
-def check_for_stray_settings(config: Config, folder: Path) -> None:
-    """Refuse a value that nothing reads, as a misspelt override leaves behind."""
-    read = set(re.findall(r"[@%](\w+)", repr(config))) | _TRACKING | {"recipe", "spacing"}
-    stray = [key for key, value in config.items() if key not in read and _is_plain(value)]
-    for name in ("train.json", "inference.json") if stray else ():
-        own = ConfigParser.load_config_file(folder / name) if (folder / name).exists() else {}
-        if "run" in own and ("train" in own) == ("train" in config):
-            stray = [key for key in stray if key not in own]
-    if stray:
-        raise unknown("setting", stray[0], _settings(config, stray))
-
-
 def check_key(config: Config, key: str) -> None:
     """Refuse an override of something that `config` does not have."""
     parent: Any = config
     for name in re.split("::|#", key):
         if isinstance(parent, list) and name.isdigit() and int(name) < len(parent):
             parent = parent[int(name)]
-        elif isinstance(parent, dict) and (name in parent or _takes(parent, name)):
+        elif isinstance(parent, dict) and (name in parent or _takes(parent, name, config)):
             parent = parent.get(name)
         elif parent is config:
             raise unknown("setting", name, _settings(config))
@@ -91,11 +98,15 @@ def check_key(config: Config, key: str) -> None:
             raise unknown("setting", key, parent if isinstance(parent, dict) else [])
 
 
-def _takes(entry: Config, argument: str) -> bool:
-    name = entry.get("_target_", "")
-    target: Any = name and (locate(name) or locate(f"monai.transforms.{name}"))
-    parameters = inspect.signature(target).parameters if target else {}
-    return argument in parameters or "options" in parameters  # `create_network` checks its own
+def _takes(entry: Config, argument: str, config: Config) -> bool:
+    if entry is config["network_def"]:
+        return takes(entry, argument)
+    name = str(entry.get("_target_", ""))
+    if name == "$@workflow.trainer":  # it passes further arguments on
+        name = "SupervisedTrainer"
+    module = ComponentLocator().get_component_module_name(name) if name.isidentifier() else None
+    target: Any = name and locate(f"{module}.{name}" if module else name)
+    return bool(target) and argument in inspect.signature(target).parameters
 
 
 def _settings(config: Config, without: Collection[str] = ()) -> list[str]:

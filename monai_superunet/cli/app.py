@@ -14,6 +14,7 @@ from monai_superunet import __version__
 from monai_superunet.bundle import locate
 from monai_superunet.cli import options as shared
 from monai_superunet.cli.evaluate import evaluate
+from monai_superunet.cli.measure import measure
 from monai_superunet.cli.predict import demo, predict
 from monai_superunet.errors import explain
 
@@ -50,7 +51,7 @@ def _about(
     """Segment medical images, train on your own, and compare networks. For research only."""
 
 
-for command in (demo, predict, evaluate):
+for command in (demo, predict, measure, evaluate):
     app.command()(command)
 
 
@@ -71,7 +72,9 @@ def train(
         Option("--output", "-o", help="The run's folder.", show_default="runs/<bundle>-<time>"),
     ] = None,
     bundle: shared.TrainingBundle = None,
-    network: Annotated[str | None, Option(help="A name from `superunet list`.")] = None,
+    network: Annotated[
+        str | None, Option(help="A name from `superunet list`, or a class's dotted path.")
+    ] = None,
     width: shared.Width = None,
     as_published: shared.AsPublished = False,
     recipe: shared.Recipe = None,
@@ -85,10 +88,14 @@ def train(
     pretrained: shared.Pretrained = False,
     images: shared.Images = None,
     labels: shared.Labels = None,
+    subject: shared.Subject = None,
+    classes: shared.Classes = None,
+    background: shared.Background = None,
+    ignore: shared.Ignore = None,
 ) -> None:
     """Train a network, and score it on the test split. The run is a new bundle."""
     began = time.monotonic()
-    from monai_superunet.bundle import workflows
+    from monai_superunet.workflows import train as workflow
 
     overrides = shared.overrides(
         settings,
@@ -99,15 +106,18 @@ def train(
         finetune=finetune,
         pretrained=pretrained,
     )
-    options = workflows.TrainOptions(network, width, recipe, resume, overrides, as_published)
-    workflows.train(data, output, bundle, options, images=images, labels=labels, began=began)
+    options = workflow.TrainOptions(network, width, recipe, resume, overrides, as_published)
+    about_data = shared.data_options(images, labels, subject, classes, background, ignore)
+    workflow.train(data, output, bundle, options, about_data, began)
 
 
 @app.command()
 def compare(
     data: shared.Data,
     output: Annotated[Path, Option("--output", "-o", help="The study's folder.")],
-    networks: Annotated[str, Option(help="Names with commas, or all. The first is the reference.")],
+    networks: Annotated[
+        str, Option(help="Names or dotted paths with commas, or all. The first is the reference.")
+    ],
     folds: Annotated[int, Option(min=1, help="1 uses the dataset's own split.")] = 5,
     vary: Annotated[
         str | None, Option(metavar="KEY=A,B", help="Also train with each value of this setting.")
@@ -129,10 +139,14 @@ def compare(
     pretrained: shared.Pretrained = False,
     images: shared.Images = None,
     labels: shared.Labels = None,
+    subject: shared.Subject = None,
+    classes: shared.Classes = None,
+    background: shared.Background = None,
+    ignore: shared.Ignore = None,
 ) -> None:
     """Train networks on the same folds, test their differences, and write a report."""
-    from monai_superunet.bundle.workflows import TrainOptions
     from monai_superunet.study import run_study
+    from monai_superunet.workflows.train import TrainOptions
 
     overrides = shared.overrides(
         settings, epochs=epochs, minutes=minutes, seed=seed, device=device, pretrained=pretrained
@@ -145,8 +159,7 @@ def compare(
         vary=shared.parse_variation(vary) if vary else None,
         bundle=bundle,
         options=TrainOptions(None, width, recipe, True, overrides, as_published),
-        images=images,
-        labels=labels,
+        data_options=shared.data_options(images, labels, subject, classes, background, ignore),
     )
 
 
@@ -157,8 +170,19 @@ def export(
 ) -> None:
     """Write one ONNX file that turns a picture into its mask."""
     from monai_superunet.export import export_bundle
+    from monai_superunet.utils.console import say
 
-    typer.echo(export_bundle(bundle, output))
+    say(export_bundle(bundle, output))
+
+
+@app.command()
+def upgrade(
+    bundle: Annotated[str, Argument(help="A bundle's folder, or a study's.")],
+) -> None:
+    """Rewrite an older bundle's configs for MONAI's own command, and keep the old ones."""
+    from monai_superunet.workflows.upgrade import upgrade_all
+
+    upgrade_all(bundle)
 
 
 @app.command()

@@ -5,14 +5,15 @@ import inspect
 import pandas as pd
 
 from monai_superunet.bundle import locate
+from monai_superunet.bundle.files import Bundle
 from monai_superunet.networks import NETWORKS
 from monai_superunet.utils.tables import show_table
 
 
 def show_bundles() -> None:
     rows = []
-    for name, root in locate.shipped_bundles().items():
-        metadata, record = locate.read_metadata(root), locate.read_record(root)
+    for bundle in Bundle.shipped():
+        name, metadata, record = bundle.root.name, bundle.metadata, bundle.record
         weights = f"{record['trained_on']}. {metadata['weights_terms']}" if record else "no weights"
         rows.append(
             {

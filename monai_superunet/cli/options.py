@@ -3,11 +3,14 @@
 import json
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from monai_superunet.errors import InputError
+
+if TYPE_CHECKING:
+    from monai_superunet.bundle.datasets import DataOptions
 
 Data = Annotated[Path, Argument(help="A folder of images and labels, or a CSV list of them.")]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N.", show_default="a GPU if any")]
@@ -33,7 +36,10 @@ Pretrained = Annotated[
     bool, Option("--pretrained", help="Download ImageNet weights for a ResNet-18 encoder.")
 ]
 Images = Annotated[str | None, Option(help="The images' folder or pattern, if unclear.")]
-Labels = Annotated[str | None, Option(help="The labels' folder or pattern, if unclear.")]
+Labels = Annotated[
+    list[str] | None,
+    Option(help="The labels' folder or pattern, if unclear. Repeat it for one file a structure."),
+]
 Subject = Annotated[
     str | None,
     Option(metavar="REGEX", help="Searched for in a case's path; its first group is the subject."),
@@ -42,13 +48,23 @@ Classes = Annotated[
     str | None,
     Option(
         metavar="NAME=VALUE,...",
-        help="What stands for each class in the labels: a number, a colour such as #ff0000, or any.",
+        help="Each class's value in the labels: a number, a colour such as #ff0000, or any.",
     ),
 ]
 Background = Annotated[str | None, Option(metavar="VALUE", help="The labels' background.")]
 Ignore = Annotated[
     str | None, Option(metavar="VALUE", help="Marks pixels that count in neither loss nor scores.")
 ]
+
+
+def data_options(
+    images: str | None, labels: list[str] | None, subject: str | None, *meaning: str | None
+) -> "DataOptions":
+    """`meaning` is what was given for --classes, --background and --ignore."""
+    from monai_superunet.bundle.datasets import DataOptions
+    from monai_superunet.data.scheme import LabelOptions
+
+    return DataOptions(images, labels or None, subject, LabelOptions(*meaning))
 
 
 def overrides(pairs: list[str] | None, **given: Any) -> dict[str, Any]:

@@ -17,11 +17,11 @@ def demo(
     """Segment the vessels in a sample photograph. Needs no data and no network."""
     from importlib.resources import files
 
-    from monai_superunet.bundle import workflows
+    from monai_superunet.workflows import predict as workflow
 
     photograph = Path(str(files("skimage.data") / "retina.jpg"))
     typer.echo("Segmenting a sample. For your own: superunet predict YOUR_IMAGES -o predictions")
-    workflows.predict([photograph], output, [locate.DEFAULT_BUNDLE], {})
+    workflow.predict([photograph], output, [locate.DEFAULT_BUNDLE], {})
 
 
 def predict(
@@ -50,7 +50,7 @@ def predict(
     settings: shared.Overrides = None,
 ) -> None:
     """Write a mask and an overlay for each image, their measurements, and a page to review them."""
-    from monai_superunet.bundle import workflows
+    from monai_superunet.workflows import predict as workflow
 
     overrides = shared.overrides(
         settings,
@@ -63,4 +63,4 @@ def predict(
         formats=formats or None,
         pixel_size=pixel_size,
     )
-    workflows.predict(inputs, output, bundle or [locate.DEFAULT_BUNDLE], overrides)
+    workflow.predict(inputs, output, bundle or [locate.DEFAULT_BUNDLE], overrides)

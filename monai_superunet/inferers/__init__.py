@@ -1,5 +1,6 @@
 """Running a trained network over whole images, fast."""
 
-from monai_superunet.inferers.windows import NetworkEnsemble, WindowInferer
+from monai_superunet.inferers.averaging import NetworkEnsemble
+from monai_superunet.inferers.windows import WindowInferer
 
 __all__ = ["NetworkEnsemble", "WindowInferer"]

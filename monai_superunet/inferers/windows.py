@@ -2,29 +2,34 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import combinations
+from functools import partial
+from itertools import repeat
 from typing import Any
 
 import torch
 from monai.inferers import SlidingWindowInferer
-from torch import nn
 
-from monai_superunet.inferers.runtime import Forward, accelerated
+from monai_superunet.inferers.averaging import (
+    Mirrors,
+    NetworkEnsemble,
+    mean_of,
+    mirrored,
+    mirrors_along,
+)
+from monai_superunet.inferers.runtime import Forward, Runtime
+from monai_superunet.networks import SegmentationNetwork
+from monai_superunet.networks.outputs import main_output
+from monai_superunet.transforms.tensors import like, plain
 
-
-class NetworkEnsemble(nn.Module):
-    """Several networks that take the same input; their logits are averaged."""
-
-    def __init__(self, members: Sequence[nn.Module]) -> None:
-        super().__init__()
-        self.members = nn.ModuleList(members)
-
-    def forward(self, image: torch.Tensor) -> torch.Tensor:
-        return torch.stack([member(image) for member in self.members]).mean(dim=0)
+_PATCH_OVERLAP = 0.25
+_PIXELS_AT_A_TIME = 150_000
 
 
 class WindowInferer(SlidingWindowInferer):
     """MONAI's sliding window, with as little repeated work as it can and the fastest runtime.
+
+    The logits carry the input's metadata. Keep one inferer for many images: it holds the runtime
+    that it has built for each network, and builds it again when the weights change.
 
     Args:
         roi_size: the largest window. An image that fits goes through in one piece, and a larger
@@ -33,10 +38,14 @@ class WindowInferer(SlidingWindowInferer):
         overlap: share of a window that its neighbour covers.
         fixed: always use windows of exactly `roi_size`, as a network trained on small patches
             may need.
+        patch_size: the size that the network was trained at. A network from outside this package
+            gets windows of exactly this size, since it may take no other.
         mirror: average over every mirror image along `mirror_axes`; each axis doubles the passes.
         mirror_axes: the spatial axes that training mirrored. Along any other, the network would
             swap left and right or front and back. By default a picture's two, and no volume's.
-        accelerate: use ONNX Runtime on a CPU and mixed precision on a GPU.
+        accelerate: use ONNX Runtime on a CPU and mixed precision on a GPU. A warning is logged
+            for a network that has to run in plain PyTorch instead. A network in evaluation
+            mode then gets no gradients, unless the input requires them.
     """
 
     def __init__(
@@ -46,6 +55,7 @@ class WindowInferer(SlidingWindowInferer):
         overlap: float = 0.125,
         *,
         fixed: bool = False,
+        patch_size: Sequence[int] | None = None,
         mirror: bool = False,
         mirror_axes: Sequence[int] | None = None,
         accelerate: bool = True,
@@ -54,45 +64,47 @@ class WindowInferer(SlidingWindowInferer):
         self.largest = list(roi_size)
         self.share = overlap
         self.fixed = fixed
+        self.patch_size = patch_size
         self.mirror = mirror
         usual = (0, 1) if len(roi_size) == 2 else ()
         self.mirror_axes = usual if mirror_axes is None else mirror_axes
         self.accelerate = accelerate
+        self.runtime = Runtime()
 
     def __call__(
         self, inputs: torch.Tensor, network: Callable[..., Any], *args: Any, **kwargs: Any
     ) -> torch.Tensor:
-        inputs = inputs.as_subclass(torch.Tensor)
         members = network.members if isinstance(network, NetworkEnsemble) else [network]
-        forwards = [
-            accelerated(member, inputs) if self.accelerate else member for member in members
-        ]
+        learns = getattr(network, "training", True) or inputs.requires_grad or not self.accelerate
+        with torch.set_grad_enabled(learns and torch.is_grad_enabled()):
+            logits = mean_of(self._logits(plain(inputs), member) for member in members)
+        return like(logits, inputs)
+
+    def mirrors(self) -> Mirrors:
+        return mirrors_along(self.mirror_axes if self.mirror else ())
+
+    def _logits(self, inputs: torch.Tensor, network: Callable[..., Any]) -> torch.Tensor:
+        run = self.runtime.forward_of(network, inputs) if self.accelerate else network
+        stitch = self._stitcher(list(inputs.shape[2:]), network, lambda x: main_output(run(x)))
         mirrors = self.mirrors()
-        passes = (self._mirrored(inputs, forward, some) for forward in forwards for some in mirrors)
-        total = next(passes)
-        count = len(forwards) * len(mirrors)
-        return total if count == 1 else sum(passes, total) / count
+        return mean_of(mirrored(map(stitch, mirrored(repeat(inputs), mirrors)), mirrors))
 
-    def mirrors(self) -> list[list[int]]:
-        """The dimensions of a batch that each pass reverses. The first pass reverses none."""
-        axes = [axis + 2 for axis in self.mirror_axes] if self.mirror else []
-        return [list(some) for n in range(len(axes) + 1) for some in combinations(axes, n)]
-
-    def _mirrored(self, inputs: torch.Tensor, forward: Forward, axes: list[int]) -> torch.Tensor:
-        if axes:
-            return self._stitched(inputs.flip(axes), forward).flip(axes)
-        return self._stitched(inputs, forward)
-
-    def _stitched(self, inputs: torch.Tensor, forward: Forward) -> torch.Tensor:
-        size = list(inputs.shape[2:])
-        window = self.largest if self.fixed else list(map(self._fitted, size, self.largest))
+    def _stitcher(self, size: list[int], network: Any, forward: Forward) -> Callable[..., Any]:
+        count, overlap = self.sw_batch_size, self.share
+        if self.fixed:
+            window = self.largest
+        elif self.patch_size and not isinstance(network, SegmentationNetwork):
+            window, overlap = list(self.patch_size), max(overlap, _PATCH_OVERLAP)
+            count = max(count, _PIXELS_AT_A_TIME // math.prod(window))
+        else:
+            window = list(map(self._fitted, size, self.largest))
         if window == size:
-            return forward(inputs)
+            return forward
         # A copy, since servers call one inferer from several threads.
-        stitcher = SlidingWindowInferer(
-            window, self.sw_batch_size, self.share, self.mode, padding_mode=self.padding_mode
+        windows = SlidingWindowInferer(
+            window, count, overlap, self.mode, padding_mode=self.padding_mode
         )
-        return torch.as_tensor(stitcher(inputs, forward))
+        return partial(windows, network=forward)
 
     def _fitted(self, side: int, largest: int) -> int:
         if side <= largest:

@@ -14,8 +14,8 @@ from monailabel.tasks.infer.bundle import BundleInferTask
 from monailabel.tasks.train.bundle import BundleTrainTask
 
 from monai_superunet import __version__
-from monai_superunet.bundle import locate
-from monai_superunet.bundle.wiring import class_names
+from monai_superunet.bundle.files import Bundle
+from monai_superunet.bundle.network_defs import make_importable
 from monai_superunet.errors import InputError
 from monai_superunet.io.files import PICTURE_ENDINGS, VOLUME_ENDINGS, is_scan_name, stem
 from monai_superunet.workflows.segmenter import Segmenter
@@ -26,9 +26,10 @@ _EPOCHS = 3
 
 class BundleApp(MONAILabelApp):
     def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
-        self.root = Path(conf["bundle"])
-        about = locate.read_metadata(self.root)["description"]
-        names = class_names(self.root)[1:]
+        self.bundle = Bundle.find(Path(conf["bundle"]))
+        self.root = self.bundle.root
+        make_importable(self.bundle.config("inference")["network_def"], self.root)
+        about, names = self.bundle.metadata["description"], self.bundle.scheme.names[1:]
         super().__init__(app_dir, studies, conf, "monai_superunet", about, __version__, names)
 
     def init_datastore(self) -> LocalDatastore:
@@ -39,16 +40,16 @@ class BundleApp(MONAILabelApp):
         )
 
     def init_infers(self) -> dict[str, Any]:
-        if not (self.root / locate.WEIGHTS).exists():
+        if not self.bundle.has_weights:
             return {}
-        task = BundleInferTask(str(self.root), self.conf, type="segmentation", load_strict=True)
+        task = _Inference(str(self.root), self.conf, type="segmentation", load_strict=True)
         return {self.root.name: task}
 
     def init_trainers(self) -> dict[str, Any]:
         return {self.root.name: _Trainer(str(self.root), self.conf, load_strict=True)}
 
     def init_strategies(self) -> dict[str, Any]:
-        return {"least_certain": LeastCertain(self.root), "first": First(), "random": Random()}
+        return {"least_certain": LeastCertain(self.bundle), "first": First(), "random": Random()}
 
     def info(self) -> dict[str, Any]:
         self._notice_first_weights()
@@ -65,9 +66,9 @@ class BundleApp(MONAILabelApp):
 class LeastCertain(Strategy):
     """Offers the unlabelled images in order of doubt, each once before any comes round again."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, bundle: Bundle) -> None:
         super().__init__("The image whose mask the network is least sure of")
-        self.root = root
+        self.bundle = bundle
         self.weights_time: int | None = None
         self.doubts: dict[str, float] = {}
         self.offered: set[str] = set()
@@ -76,7 +77,7 @@ class LeastCertain(Strategy):
         waiting = sorted(datastore.get_unlabeled_images())
         if not waiting:
             return None
-        if (self.root / locate.WEIGHTS).exists():
+        if self.bundle.has_weights:
             self._score({name: datastore.get_image_uri(name) for name in waiting})
         if self.offered >= set(waiting):
             self.offered.clear()
@@ -86,9 +87,9 @@ class LeastCertain(Strategy):
         return {"id": chosen}
 
     def _score(self, paths: dict[str, str]) -> None:
-        written = (self.root / locate.WEIGHTS).stat().st_mtime_ns
+        written = self.bundle.weights_file().stat().st_mtime_ns
         if written != self.weights_time:
-            self.weights_time, self.segmenter = written, Segmenter(self.root)
+            self.weights_time, self.segmenter = written, Segmenter(self.bundle.root)
             self.doubts.clear()
             self.offered.clear()
         for name in paths.keys() - self.doubts.keys():
@@ -101,6 +102,13 @@ class LeastCertain(Strategy):
                 self.doubts[name] = float((chances * (1 - chances)).sum() / (chances.sum() + 1))
 
 
+class _Inference(BundleInferTask):
+    def inferer(self, data: Any = None) -> Any:
+        # The stock task builds one for each request, and so would start the runtime each time.
+        self._inferer: Any = getattr(self, "_inferer", None) or super().inferer(data)
+        return self._inferer
+
+
 class _Trainer(BundleTrainTask):
     def config(self) -> dict[str, Any]:
         return super().config() | {"max_epochs": _EPOCHS}
@@ -110,12 +118,11 @@ class _Trainer(BundleTrainTask):
 
     def _load_checkpoint(self, model_pytorch: str, pretrained: bool, train_handlers: list) -> None:
         # The bundle loads them itself. The stock handler fails on a # in the path, or on none.
-        self.start_weights = (
-            Path(model_pytorch) if pretrained and Path(model_pytorch).exists() else None
-        )
+        weights = Path(model_pytorch)
+        self.finetune = weights.name if pretrained and weights.exists() else False
 
     def _update_overrides(self, overrides: dict[str, Any]) -> dict[str, Any]:
-        overrides["start_weights"] = self.start_weights
+        overrides.update(finetune=self.finetune, update_bundle=True)
         return overrides
 
 

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from monai_superunet.bundle import locate
+from monai_superunet.bundle.files import Bundle
+from monai_superunet.bundle.upgrade import upgrade
 from monai_superunet.errors import InputError
 from monai_superunet.io.files import existing_folder, is_scan_name, stem
 from monai_superunet.utils.console import say
@@ -38,11 +40,12 @@ def serve(studies: Path, bundle: str, host: str, port: int, origins: Sequence[st
         )
     studies = existing_folder(studies).resolve()
     _check_distinct_stems(studies)
-    source = locate.find_bundle(bundle)
+    source = Bundle.find(bundle).root
     listener = socket.create_server((host, port))
     home = studies / "superunet"
     with lock_folder(home):
         copy = _own_copy(source, home)
+        upgrade(Bundle(copy))  # MONAI Label reads the configs itself
         write_text(home / "main.py", _APP)
         # Training runs in a new process, which reads its settings from these too.
         os.environ.update(
@@ -75,7 +78,8 @@ def _own_copy(source: Path, home: Path) -> Path:
                     source / part, draft / part, copy_function=shutil.copyfile, dirs_exist_ok=True
                 )
                 (draft / part).chmod(0o755)  # an installed bundle may be read-only
-        shutil.copyfile(source / "LICENSE", draft / "LICENSE")
+        for file in (source / "LICENSE", *source.glob("*.py")):  # a user's own network
+            shutil.copyfile(file, draft / file.name)
         write_text(origin, name)
         draft.rename(copy)
     elif not origin.exists() or origin.read_text() != name:

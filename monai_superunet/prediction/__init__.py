@@ -1,7 +1,7 @@
 """Running a network over cases, and saving or scoring what comes out."""
 
-from monai_superunet.prediction.engine import CaseEvaluator, segment
+from monai_superunet.prediction.engine import CaseEvaluator
 from monai_superunet.prediction.folder import MaskFolder
 from monai_superunet.prediction.scoring import ScoreCases, ValidationDice
 
-__all__ = ["CaseEvaluator", "MaskFolder", "ScoreCases", "ValidationDice", "segment"]
+__all__ = ["CaseEvaluator", "MaskFolder", "ScoreCases", "ValidationDice"]

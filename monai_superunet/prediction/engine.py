@@ -1,34 +1,17 @@
 """The Ignite engine behind prediction, validation and evaluation."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import torch
 from ignite.engine import Events
 from monai.data import Dataset
 from monai.engines import Evaluator
-from monai.inferers import Inferer
-from torch import nn
 
 from monai_superunet.errors import InputError, explain, listing
+from monai_superunet.prediction.pipeline import Item, Model
 from monai_superunet.utils.console import progress_bar
 from monai_superunet.utils.processes import gather, own_share
-
-Item = dict[str, Any]
-
-
-def segment(
-    case: Item,
-    network: nn.Module,
-    inferer: Inferer,
-    postprocessing: Callable[[Item], Item],
-    device: torch.device,
-) -> Item:
-    """A preprocessed `case`, with its mask as `pred`. `network` must be in evaluation mode."""
-    with torch.no_grad():
-        logits = inferer(case["image"][None].to(device), network)
-    return postprocessing({**case, "pred": logits[0]})
 
 
 class CaseEvaluator(Evaluator):
@@ -39,19 +22,11 @@ class CaseEvaluator(Evaluator):
     """
 
     def __init__(
-        self,
-        network: nn.Module,
-        dataset: Dataset,
-        inferer: Inferer,
-        postprocessing: Callable[[Item], Item],
-        device: torch.device | str,
-        handlers: Sequence[Any] = (),
-        task: str | None = None,
+        self, model: Model, dataset: Dataset, handlers: Sequence[Any] = (), task: str | None = None
     ) -> None:
-        super().__init__(device, _ReadAhead(dataset), val_handlers=handlers, decollate=False)
-        self.network = network
-        self.inferer = inferer
-        self.finish = postprocessing
+        super().__init__(model.device, _ReadAhead(dataset), val_handlers=handlers, decollate=False)
+        self.model = model
+        self.network = model.network
         self.task = task
         self.problems: list[str] = []
 
@@ -77,7 +52,7 @@ class CaseEvaluator(Evaluator):
         if isinstance(case, InputError):
             self.problems.append(str(case))
             return None
-        return segment(case, self.network, self.inferer, self.finish, self.state.device)
+        return self.model.segment(case)
 
 
 class _ReadAhead:

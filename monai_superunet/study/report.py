@@ -11,14 +11,14 @@ from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 from PIL import Image
 
+from monai_superunet.bundle.files import Bundle
 from monai_superunet.data.cases import Case
-from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.io.reader import read_image
 from monai_superunet.metrics import METRICS
 from monai_superunet.prediction.writing import output_paths
 from monai_superunet.reports.overlays import draw_overlay
 from monai_superunet.study import plots
-from monai_superunet.utils.storage import read_json, write_text
+from monai_superunet.utils.storage import write_text
 
 _PAGES = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
 
@@ -58,14 +58,13 @@ def write_report(
 def _panels(case: Case, runs: pd.DataFrame, scores: pd.DataFrame) -> list[tuple[str, str]]:
     """The reference, then each network's mask, on the same view of `case`."""
     own = scores[scores["case"] == case.name].merge(runs[["arm", "fold", "folder"]])
-    values = read_json(own["folder"][0] / "configs" / "train.json")["label_values"]
+    scheme = Bundle(own["folder"][0]).scheme
     scan = read_image(case.image)
-    scheme = LabelScheme.from_values(list(map(str, values)), values)
     reference = scheme.read(case.label, scan)
     masks: list[tuple[str, Any]] = [("Reference", reference)]
     for row in own.to_dict("records"):
         saved = output_paths(row["folder"] / "test", case.name, scan.spatial_dims)[0]
-        masks.append((f"{row['arm']}: {row['dice']:.3f}", scheme.read(saved)))
+        masks.append((f"{row['arm']}: {row['dice']:.3f}", scheme.read_mask(saved)))
     return [(title, _inline(draw_overlay(scan, mask, 560, reference))) for title, mask in masks]
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from monai_superunet.bundle import locate
+from monai_superunet.bundle.files import Bundle
 from monai_superunet.data.cases import Split
 from monai_superunet.metrics import summarise
+from monai_superunet.reports.training import has_levelled_off
 from monai_superunet.study.design import Arm
 from monai_superunet.study.report import write_report
 from monai_superunet.study.statistics import compare_with_first
@@ -18,7 +19,6 @@ from monai_superunet.utils.tables import read_scores, show_table, write_csv
 
 # Written last, so a run that has it is done.
 TIMING = "timing.json"
-_STILL_GAINING = 0.01
 
 
 def write_results(
@@ -50,16 +50,6 @@ def write_results(
     say(f"Open the report: {study / 'report.html'}")
 
 
-def has_levelled_off(history: Sequence[dict[str, float]]) -> bool:
-    """Whether the second half of training added less than 0.01 to the best validation Dice.
-
-    A decaying rate flattens the end of any run, so a shorter stretch would say nothing.
-    """
-    dice = [epoch["dice"] for epoch in history]
-    earlier = dice[: len(dice) // 2]
-    return len(dice) >= 4 and max(dice) > 0 and max(dice) - max(earlier) < _STILL_GAINING
-
-
 def _collect(study: Path, arms: Sequence[Arm], folds: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     runs, scores = [], []
     for arm in arms:
@@ -67,7 +57,7 @@ def _collect(study: Path, arms: Sequence[Arm], folds: int) -> tuple[pd.DataFrame
             folder = arm.folder(study, fold)
             if not (folder / TIMING).exists():
                 continue
-            record = locate.read_record(folder) | read_json(folder / TIMING)
+            record = Bundle(folder).record | read_json(folder / TIMING)
             runs.append({"arm": arm.title, "fold": fold, "folder": folder, **record})
             own = read_scores(folder / "scores.csv")
             front = {

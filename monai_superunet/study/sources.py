@@ -7,29 +7,42 @@ store, so that they can resume, and a network added later is trained as the othe
 from dataclasses import replace
 from pathlib import Path
 
-from monai_superunet.bundle import workflows
+from monai_superunet.bundle.files import Bundle
 from monai_superunet.networks import are_same_family
 from monai_superunet.study.design import Arm
+from monai_superunet.training.run_folder import has_begun
+from monai_superunet.workflows.train import TrainOptions, training_config
 
 
 def source_of(
-    arm: Arm, fold: int, arms: list[Arm], study: Path, bundle: Path
-) -> tuple[Path, workflows.TrainOptions]:
+    arm: Arm, fold: int, arms: list[Arm], study: Path, bundle: Bundle
+) -> tuple[Bundle, TrainOptions]:
     """The bundle or earlier run to start from, and the options to give it."""
     started = [
-        (other.network, checkpoint.parent.resolve())
+        (other.network, run)
         for other in arms
         if other.variant == arm.variant
-        for checkpoint in sorted(other.folder(study, fold).parent.glob("*/checkpoint.pt"))
+        for run in begun_runs(other.folder(study, fold).parent)
     ]
     if not started:
         return bundle, arm.options
     own = arm.folder(study, fold).resolve()
-    network, source = max(
+    network, folder = max(
         started, key=lambda run: (run[1] == own, are_same_family(run[0], arm.network))
     )
+    source, given = Bundle.find(folder), arm.options.overrides
+    # The run's config holds the overrides already, even those of entries that format 1 alone had.
+    known = source.config("train").keys()
+    overrides = {key: value for key, value in given.items() if key.partition("::")[0] in known}
+    options = replace(arm.options, overrides=overrides)
     if are_same_family(network, arm.network):
-        return source, arm.options
+        return source, options
     # Another network's run does not store the recipe's setting of this one.
-    _, overrides = workflows.training_config(bundle, arm.options)
-    return source, replace(arm.options, overrides=overrides)
+    own_keys = {key: value for key, value in overrides.items() if key.startswith("network_def")}
+    definition = training_config(bundle, replace(options, overrides=own_keys))["network_def"]
+    return source, replace(options, overrides={"network_def": definition} | overrides)
+
+
+def begun_runs(*arms: Path) -> list[Path]:
+    """The runs that have begun, in the folders of these arms."""
+    return [run.resolve() for arm in arms for run in sorted(arm.glob("fold-*")) if has_begun(run)]

@@ -1,69 +1,73 @@
 """Keeps a run's best weights, and all that it needs to go on after a kill."""
 
 import time
-from pathlib import Path
+from typing import Any
 
 from ignite.engine import Events
 from monai.engines import SupervisedTrainer
 from torch import nn
 
 from monai_superunet.errors import InputError
-from monai_superunet.training.state import course_of
+from monai_superunet.training.run_folder import RunFolder
+from monai_superunet.training.state import TrainingState
 from monai_superunet.utils.console import say
 from monai_superunet.utils.processes import rank
-from monai_superunet.utils.weights import load_tensors, plain_weights, save_tensors
+from monai_superunet.utils.weights import copied_weights, load_tensors, save_tensors
 
-FORMAT_VERSION = 1
-_NAME = "checkpoint.pt"
+FORMAT_VERSION = 2
 
 
-class SaveCheckpoints:
-    """After each epoch writes `checkpoint.pt`, and `models/model.pt` if it is the best so far."""
+class Checkpoints:
+    """Writes `checkpoint.pt` after each epoch, and `models/model.pt` after the best so far.
 
-    def __init__(self, folder: Path, network: nn.Module) -> None:
-        self.checkpoint = folder / _NAME
-        self.best = folder / "models" / "model.pt"
+    The checkpoint holds the best weights too, so a kill between the two files changes nothing.
+    """
+
+    def __init__(self, folder: RunFolder, network: nn.Module, state: TrainingState) -> None:
+        self.folder = folder
         self.network = network
+        self.state = state
 
     def attach(self, trainer: SupervisedTrainer) -> None:
+        trainer.add_event_handler(Events.EPOCH_COMPLETED, self.save)
+
+    def save(self, trainer: SupervisedTrainer) -> None:
+        weights = copied_weights(self.network)
+        if self.state.last_is_best:
+            self.state.best_weights = weights
         if rank() == 0:
-            trainer.add_event_handler(Events.EPOCH_COMPLETED, self._save)
+            checkpoint = {
+                "format_version": FORMAT_VERSION,
+                "network": weights,
+                "best": self.state.best_weights,
+                "optimizer": trainer.optimizer.state_dict(),
+                "history": self.state.history,
+            }
+            save_tensors(self.folder.checkpoint, checkpoint)
+            if self.state.history and self.state.last_is_best:
+                save_tensors(self.folder.weights, weights)
 
-    def _save(self, trainer: SupervisedTrainer) -> None:
-        course, weights = course_of(trainer), plain_weights(self.network)
-        # The best weights first: a kill between the two files only repeats this epoch.
-        if course.best_epoch == len(course.history):
-            save_tensors(self.best, weights)
-        state = {
-            "format_version": FORMAT_VERSION,
-            "network": weights,
-            "optimizer": trainer.optimizer.state_dict(),
-            "history": course.history,
-        }
-        save_tensors(self.checkpoint, state)
+    def restore(self, trainer: SupervisedTrainer) -> None:
+        checkpoint = self._read()
+        self.network.load_state_dict(checkpoint["network"])
+        trainer.optimizer.load_state_dict(checkpoint["optimizer"])
+        history = self.state.history = checkpoint["history"]
+        self.state.best_weights = checkpoint["best"]
+        trainer.state.epoch = len(history)
+        trainer.state.iteration = len(history) * trainer.state.epoch_length
+        if history:
+            self.state.began = time.monotonic() - history[-1]["seconds"]
+        if history and rank() == 0:
+            save_tensors(self.folder.weights, checkpoint["best"])
+        say(f"Resuming after epoch {len(history)}." if history else "Resuming from the start.")
 
-
-class ResumeCheckpoint:
-    """Starts training from the checkpoint in `folder`, if there is one."""
-
-    def __init__(self, folder: Path, network: nn.Module) -> None:
-        self.checkpoint = folder / _NAME
-        self.network = network
-
-    def attach(self, trainer: SupervisedTrainer) -> None:
-        trainer.add_event_handler(Events.STARTED, self._restore)
-
-    def _restore(self, trainer: SupervisedTrainer) -> None:
-        if not self.checkpoint.exists():
-            return
-        state = load_tensors(self.checkpoint)
-        if state.get("format_version") != FORMAT_VERSION:
-            raise InputError(f"{self.checkpoint} is not a checkpoint that this release can read.")
-        self.network.load_state_dict(state["network"])
-        trainer.optimizer.load_state_dict(state["optimizer"])
-        course = course_of(trainer)
-        course.history = state["history"]
-        course.began = time.monotonic() - course.history[-1]["seconds"]
-        trainer.state.epoch = len(course.history)
-        trainer.state.iteration = trainer.state.epoch * trainer.state.epoch_length
-        say(f"Resuming after epoch {trainer.state.epoch}.")
+    def _read(self) -> dict[str, Any]:
+        checkpoint = load_tensors(self.folder.checkpoint)
+        version = checkpoint.get("format_version")
+        if version == 1:
+            return checkpoint | {"best": load_tensors(self.folder.weights)}
+        if version != FORMAT_VERSION:
+            raise InputError(
+                f"{self.folder.checkpoint} is not a checkpoint that this release can read."
+            )
+        return checkpoint

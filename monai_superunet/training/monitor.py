@@ -9,9 +9,8 @@ from ignite.engine import Engine, Events
 from monai.engines import SupervisedTrainer
 from torch.utils.tensorboard import SummaryWriter
 
-from monai_superunet.io.reader import read_image
 from monai_superunet.reports.overlays import draw_overlay
-from monai_superunet.training.state import course_of
+from monai_superunet.training.state import TrainingState
 from monai_superunet.utils.console import progress_bar, say
 from monai_superunet.utils.processes import rank
 
@@ -21,8 +20,9 @@ _EVERY = 10
 class Monitor:
     """A progress bar, a line for each epoch, and scalars and an overlay under `folder/logs`."""
 
-    def __init__(self, folder: Path, validator: Engine) -> None:
+    def __init__(self, folder: Path, validator: Engine, state: TrainingState) -> None:
         self.folder = folder
+        self.state = state
         self.validator = validator
         self.bar = progress_bar()
         self.task = self.bar.add_task("Training", total=1)
@@ -32,8 +32,6 @@ class Monitor:
             trainer.add_event_handler(Events.STARTED, self._open)
             trainer.add_event_handler(Events.ITERATION_COMPLETED(every=_EVERY), self._show_step)
             trainer.add_event_handler(Events.EPOCH_COMPLETED, self._show_epoch)
-            trainer.add_event_handler(Events.COMPLETED, self._close)
-            trainer.add_event_handler(Events.EXCEPTION_RAISED, self._fail)
             first = Events.ITERATION_COMPLETED(event_filter=lambda _, iteration: iteration == 1)
             self.validator.add_event_handler(first, self._show_overlay)
 
@@ -44,37 +42,33 @@ class Monitor:
         self.bar.start()
 
     def _show_step(self, trainer: SupervisedTrainer) -> None:
-        course, step = course_of(trainer), trainer.state.iteration
-        loss = float(np.mean(course.losses[-_EVERY:]))
+        step = trainer.state.iteration
+        loss = float(np.mean(self.state.losses[-_EVERY:]))
         self.writer.add_scalar("train/loss", loss, step)
         self.writer.add_scalar("train/rate", trainer.optimizer.param_groups[0]["lr"], step)
         description = f"Epoch {trainer.state.epoch}  loss {loss:.3f}"
-        self.bar.update(self.task, completed=course.progress, description=description)
+        self.bar.update(self.task, completed=self.state.progress, description=description)
 
     def _show_overlay(self, validator: Engine) -> None:
-        case = cast(dict, validator.state.output)
-        overlay = draw_overlay(read_image(case["source"]), case["pred"].numpy(), longest=512)
+        if (case := cast(dict | None, validator.state.output)) is None:
+            return
+        overlay = draw_overlay(case["scan"], case["pred"].numpy(), longest=512)
         step = self.trainer.state.iteration
         self.writer.add_image("validation/overlay", np.array(overlay), step, dataformats="HWC")
 
     def _show_epoch(self, trainer: SupervisedTrainer) -> None:
-        course = course_of(trainer)
-        epoch = course.history[-1]
+        epoch = self.state.history[-1]
         self.writer.add_scalar("validation/dice", epoch["dice"], trainer.state.iteration)
         self.writer.add_scalar("train/epoch_loss", epoch["loss"], trainer.state.iteration)
         self.writer.flush()
-        left = timedelta(seconds=round(course.seconds * max(1 / course.progress - 1, 0)))
-        best = " (best)" if course.best_epoch == len(course.history) else ""
+        left = timedelta(seconds=round(self.state.seconds * max(1 / self.state.progress - 1, 0)))
+        best = " (best)" if self.state.last_is_best else ""
         say(
-            f"Epoch {len(course.history):3}  {left} left  loss {epoch['loss']:.3f}  "
+            f"Epoch {len(self.state.history):3}  {left} left  loss {epoch['loss']:.3f}  "
             f"validation Dice {epoch['dice']:.4f}{best}"
         )
 
-    def _close(self) -> None:
+    def close(self) -> None:
         self.bar.stop()
         if hasattr(self, "writer"):
             self.writer.close()
-
-    def _fail(self, _: Engine, error: BaseException) -> None:
-        self._close()
-        raise error

@@ -43,7 +43,7 @@ class Muon(torch.optim.AdamW):
         chosen = set(kernels)
         groups: list[dict[str, Any]] = [
             {"params": [p for p in params if p not in chosen], "weight_decay": 0.01},
-            {"params": trained, "lr": lr * _PRETRAINED_RATE, "rate_scale": _PRETRAINED_RATE},
+            {"params": trained, "lr": lr * _PRETRAINED_RATE},
             {"params": kernels, "weight_decay": weight_decay, "momentum": momentum},
         ]
         super().__init__(groups, lr, foreach=True)

@@ -9,7 +9,7 @@ from monai.engines import Evaluator, SupervisedTrainer
 from torch import distributed
 
 from monai_superunet.errors import InputError
-from monai_superunet.training.state import best_epoch, course_of
+from monai_superunet.training.state import EpochRecord, TrainingState, best_epoch
 from monai_superunet.utils.console import say
 from monai_superunet.utils.processes import process_count
 from monai_superunet.utils.weights import is_finite
@@ -23,41 +23,39 @@ _TEST_COST = 5
 class Schedule:
     """Follows the trainer's `max_epochs` or a time budget, whichever runs out first.
 
-    Attach it after `ResumeCheckpoint`, and before the handlers that read an epoch's result.
-
     Args:
         validator: gives `val_dice` after each epoch.
-        learning_rate: the peak rate.
+        state: the run's, whose `began` the budget counts from.
+        rate_factor: on the optimiser's own rates, which are the peak.
         anneal: warm up, hold, then decay to zero. Otherwise the rate is constant.
         minutes: the budget, which includes the final scoring.
         patience: stop after this many epochs without a better validation Dice. With `anneal`,
             one more epoch takes the rate to zero first, since that often brings the best weights.
         test_cases: how many cases the final scoring has.
-        began: the monotonic time that the budget counts from.
     """
 
     def __init__(
         self,
         validator: Evaluator,
-        learning_rate: float,
+        state: TrainingState,
         *,
+        rate_factor: float = 1.0,
         anneal: bool = True,
         minutes: float | None = None,
         patience: int | None = None,
         test_cases: int = 0,
-        began: float | None = None,
     ) -> None:
         self.validator = validator
-        self.learning_rate = learning_rate
+        self.state = state
+        self.rate_factor = rate_factor
         self.anneal = anneal
         self.budget = None if minutes is None else 60 * minutes
         self.patience = patience
         self.test_cases = test_cases
-        self.began = began
         self.reserve = 0.0
 
     def attach(self, trainer: SupervisedTrainer) -> None:
-        course_of(trainer).began = self.began or time.monotonic()
+        self.peaks = [group["lr"] * self.rate_factor for group in trainer.optimizer.param_groups]
         trainer.add_event_handler(Events.STARTED, self._stop_if_over)
         trainer.add_event_handler(Events.EPOCH_STARTED, self._start_epoch)
         trainer.add_event_handler(Events.ITERATION_STARTED, self._set_rate)
@@ -66,41 +64,38 @@ class Schedule:
         trainer.add_event_handler(Events.EPOCH_COMPLETED, self._stop_if_over)
 
     def _start_epoch(self, trainer: SupervisedTrainer) -> None:
-        course_of(trainer).losses.clear()
+        self.state.losses.clear()
         # So that dropout in a resumed run is that of an unbroken one.
         torch.manual_seed(trainer.state.epoch)
 
     def _set_rate(self, trainer: SupervisedTrainer) -> None:
-        done = course_of(trainer).progress
+        done = self.state.progress
         factor = min(done / _WARM_UP + 0.05, 1, (1 - done) / _DECAY) if self.anneal else 1
-        if self._has_stalled(course_of(trainer).history):
-            factor *= 1 - len(course_of(trainer).losses) / trainer.state.epoch_length
-        for group in trainer.optimizer.param_groups:
-            group["lr"] = self.learning_rate * factor * group.get("rate_scale", 1)
+        if self._has_stalled(self.state.history):
+            factor *= 1 - len(self.state.losses) / trainer.state.epoch_length
+        for group, peak in zip(trainer.optimizer.param_groups, self.peaks, strict=True):
+            group["lr"] = peak * factor
 
     def _advance(self, trainer: SupervisedTrainer) -> None:
-        course = course_of(trainer)
-        loss, course.progress = _mean(
+        loss, self.state.progress = _mean(
             trainer, trainer.state.output["loss"].item(), self._done(trainer)
         )
-        course.losses.append(loss)
+        self.state.losses.append(loss)
         if not math.isfinite(loss):
-            raise _diverged(trainer)
-        if course.progress >= 1 and trainer.state.iteration % trainer.state.epoch_length:
+            raise _diverged(trainer, self.state)
+        if self.state.progress >= 1 and trainer.state.iteration % trainer.state.epoch_length:
             trainer.terminate_epoch()
 
     def _done(self, trainer: SupervisedTrainer) -> float:
         steps = trainer.state.iteration / (trainer.state.max_epochs * trainer.state.epoch_length)
         if self.budget is None:
             return steps
-        return max(
-            steps, course_of(trainer).seconds / max(self.budget - self.reserve, self.budget / 2)
-        )
+        return max(steps, self.state.seconds / max(self.budget - self.reserve, self.budget / 2))
 
     def _validate(self, trainer: SupervisedTrainer) -> None:
         if not is_finite(trainer.network):
-            raise _diverged(trainer)
-        course, before = course_of(trainer), time.monotonic()
+            raise _diverged(trainer, self.state)
+        before = time.monotonic()
         # Each process has its own batch statistics; validate the ones that will be saved.
         for buffer in trainer.network.buffers() if process_count() > 1 else ():
             distributed.broadcast(buffer, 0)
@@ -109,28 +104,27 @@ class Schedule:
         reserve = taken * (1 + _TEST_COST * self.test_cases / self.validator.state.metrics["cases"])
         # The first validation also pays for starting the runtime.
         self.reserve = min(reserve, self.reserve or (self.budget or 0) / 10)
-        course.history.append(
+        self.state.history.append(
             {
                 "step": trainer.state.iteration,
-                "seconds": course.seconds,
-                "loss": sum(course.losses) / len(course.losses),
+                "seconds": self.state.seconds,
+                "loss": sum(self.state.losses) / len(self.state.losses),
                 "dice": self.validator.state.metrics["val_dice"],
             }
         )
 
     def _stop_if_over(self, trainer: SupervisedTrainer) -> None:
-        course = course_of(trainer)
-        if not course.history:
+        if not self.state.history:
             return
-        if not course.losses:  # just resumed, perhaps with a longer schedule
-            (course.progress,) = _mean(trainer, self._done(trainer))
-        if course.progress >= 1:
+        if not self.state.losses:  # just resumed, perhaps with a longer schedule
+            (self.state.progress,) = _mean(trainer, self._done(trainer))
+        if self.state.progress >= 1:
             trainer.terminate()
-        elif self._has_stalled(course.history[:-1] if self.anneal else course.history):
+        elif self._has_stalled(self.state.history[:-1] if self.anneal else self.state.history):
             say(f"Stopping early: validation Dice stalled for {self.patience} epochs.")
             trainer.terminate()
 
-    def _has_stalled(self, history: list[dict[str, float]]) -> bool:
+    def _has_stalled(self, history: list[EpochRecord]) -> bool:
         return self.patience is not None and len(history) - best_epoch(history) >= self.patience
 
 
@@ -143,8 +137,8 @@ def _mean(trainer: SupervisedTrainer, *values: float) -> list[float]:
     return (total / process_count()).tolist()
 
 
-def _diverged(trainer: SupervisedTrainer) -> InputError:
-    kept = "The last good checkpoint is kept. " if course_of(trainer).history else ""
+def _diverged(trainer: SupervisedTrainer, state: TrainingState) -> InputError:
+    kept = "The last good checkpoint is kept. " if state.history else ""
     return InputError(
         f"The loss became NaN at step {trainer.state.iteration}. {kept}"
         "Train again with a lower learning_rate."

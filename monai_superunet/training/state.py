@@ -1,26 +1,43 @@
 """How far a run has come: what its handlers share, and a checkpoint keeps."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NotRequired, TypedDict
 
-from ignite.engine import Engine
+import torch
+
+
+class EpochRecord(TypedDict):
+    """An epoch's last `step`, the run's `seconds` by then, its mean `loss` and validation `dice`.
+
+    `blended_with` is the epoch whose weights were averaged with this one's.
+    """
+
+    step: int
+    seconds: float
+    loss: float
+    dice: float
+    blended_with: NotRequired[int]
 
 
 @dataclass
-class Course:
-    """The course of a run so far.
+class TrainingState:
+    """A run so far.
 
     Attributes:
         began: the monotonic time at which the run would have begun, had it never been stopped.
         progress: the share of the schedule that is done.
-        history: for each epoch, its `step`, `seconds`, mean `loss` and validation `dice`.
+        history: each finished epoch.
         losses: of this epoch's steps.
+        best_weights: those of `best_epoch`.
     """
 
     began: float = field(default_factory=time.monotonic)
     progress: float = 0.0
-    history: list[dict[str, float]] = field(default_factory=list)
+    history: list[EpochRecord] = field(default_factory=list)
     losses: list[float] = field(default_factory=list)
+    best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
 
     @property
     def seconds(self) -> float:
@@ -30,12 +47,12 @@ class Course:
     def best_epoch(self) -> int:
         return best_epoch(self.history)
 
+    @property
+    def last_is_best(self) -> bool:
+        return self.best_epoch == len(self.history)
 
-def best_epoch(history: list[dict[str, float]]) -> int:
+
+def best_epoch(history: Sequence[EpochRecord]) -> int:
     """The first epoch with the highest validation Dice, counted from 1."""
     scores = [epoch["dice"] for epoch in history]
     return scores.index(max(scores)) + 1 if scores else 0
-
-
-def course_of(trainer: Engine) -> Course:
-    return vars(trainer).setdefault("course", Course())

@@ -1,7 +1,6 @@
-"""MONAI transforms, and the torch modules under them."""
+"""MONAI dictionary transforms, from a file to the network's input and from its logits to a mask."""
 
 from monai_superunet.transforms.appearance import RandColourd, RandGraind, RandReflexd, RandSpotsd
-from monai_superunet.transforms.augmentation import RandPatchd
 from monai_superunet.transforms.enhancement import (
     Bilateral,
     Bilaterald,
@@ -10,33 +9,30 @@ from monai_superunet.transforms.enhancement import (
     Grey,
     Greyd,
 )
-from monai_superunet.transforms.loading import (
-    Prepared,
-    PrepareLabeld,
-    ReadImaged,
-    ReadLabeld,
-    Restored,
-)
-from monai_superunet.transforms.preparation import FundusPreparation, Preparation, UnitRange
+from monai_superunet.transforms.fundus import NormalizeFundusd
+from monai_superunet.transforms.intensity import MatchChannelsd, StandardizeIntensityd
+from monai_superunet.transforms.masks import ComposeMask, LogitsToMaskd
+from monai_superunet.transforms.patches import RandPatchd
+from monai_superunet.transforms.reading import ReadImaged
+from monai_superunet.transforms.resizing import ResizeImaged
 
 __all__ = [
     "Bilateral",
     "Bilaterald",
     "Clahe",
     "Clahed",
-    "FundusPreparation",
+    "ComposeMask",
     "Grey",
     "Greyd",
-    "Preparation",
-    "PrepareLabeld",
-    "Prepared",
+    "LogitsToMaskd",
+    "MatchChannelsd",
+    "NormalizeFundusd",
     "RandColourd",
     "RandGraind",
     "RandPatchd",
     "RandReflexd",
     "RandSpotsd",
     "ReadImaged",
-    "ReadLabeld",
-    "Restored",
-    "UnitRange",
+    "ResizeImaged",
+    "StandardizeIntensityd",
 ]

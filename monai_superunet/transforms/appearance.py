@@ -1,68 +1,101 @@
 """Random changes to how a standardised patch looks. They leave its label alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from monai.transforms import RandomizableTransform
+from monai.config import KeysCollection
+from monai.transforms import MapTransform, RandomizableTransform
 from scipy import ndimage
 from skimage.morphology import skeletonize
 
+from monai_superunet.transforms.tensors import Item, like, plain
 
-class RandColourd(RandomizableTransform):
-    """Changes the contrast, tint and brightness of a standardised `image`.
 
-    Each argument is a standard deviation.
+class _RandAppearance(RandomizableTransform, MapTransform):
+    def __init__(self, keys: KeysCollection, prob: float, allow_missing_keys: bool) -> None:
+        MapTransform.__init__(self, keys, allow_missing_keys)
+        RandomizableTransform.__init__(self, prob)
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> Item:
+        item = dict(data)
+        if self.prob == 1 or self.R.rand() < self.prob:
+            for key in self.key_iterator(item):
+                item[key] = like(self._changed(plain(item[key]).float(), item), item[key])
+        return item
+
+    def _changed(self, image: torch.Tensor, item: Item) -> torch.Tensor:
+        raise NotImplementedError
+
+
+class RandColourd(_RandAppearance):
+    """Changes the contrast, tint and brightness of a standardised image.
+
+    Each number is a standard deviation.
 
     Args:
+        keys: of the images.
         contrast: of the log gain that all channels share.
         tint: of each channel's own log gain.
         mixing: of how much each channel leaks into the others.
         brightness: of the offset of each channel.
+        allow_missing_keys: pass over a key that an item lacks.
     """
 
     def __init__(
-        self, *, contrast: float = 0.15, tint: float = 0.1, mixing: float = 0, brightness: float = 0
+        self,
+        keys: KeysCollection,
+        *,
+        contrast: float = 0.15,
+        tint: float = 0.1,
+        mixing: float = 0,
+        brightness: float = 0,
+        allow_missing_keys: bool = False,
     ) -> None:
-        super().__init__()
+        super().__init__(keys, 1, allow_missing_keys)
         self.contrast = contrast
         self.tint = tint
         self.mixing = mixing
         self.brightness = brightness
 
-    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        image = data["image"]
+    def _changed(self, image: torch.Tensor, item: Item) -> torch.Tensor:
         count = len(image)
         gains = np.exp(self.R.normal(0, self.contrast) + self.R.normal(0, self.tint, (count, 1)))
         mix = gains * (np.eye(count) + self.R.normal(0, self.mixing, (count, count)))
         offsets = self.R.normal(0, self.brightness, (count, 1))
         changed = torch.addmm(image.new_tensor(offsets), image.new_tensor(mix), image.flatten(1))
-        return {**data, "image": changed.view(image.shape)}
+        return changed.view(image.shape)
 
 
-class RandSpotsd(RandomizableTransform):
-    """Adds dark and bright blots to a standardised 2-D `image`, like haemorrhages and exudates.
+class RandSpotsd(_RandAppearance):
+    """Adds dark and bright blots to a standardised 2-D image, like haemorrhages and exudates.
 
     Args:
+        keys: of the images.
         prob: chance that a patch gets any.
         count: the most blots in a patch.
         radius: the largest blot's, in pixels.
         strength: the largest change in value.
+        allow_missing_keys: pass over a key that an item lacks.
     """
 
     def __init__(
-        self, *, prob: float = 0.3, count: int = 8, radius: float = 12, strength: float = 4
+        self,
+        keys: KeysCollection,
+        *,
+        prob: float = 0.3,
+        count: int = 8,
+        radius: float = 12,
+        strength: float = 4,
+        allow_missing_keys: bool = False,
     ) -> None:
-        super().__init__(prob)
+        super().__init__(keys, prob, allow_missing_keys)
         self.count = count
         self.radius = radius
         self.strength = strength
 
-    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        if self.R.rand() >= self.prob:
-            return dict(data)
-        image = data["image"]
+    def _changed(self, image: torch.Tensor, item: Item) -> torch.Tensor:
         count = self.R.randint(1, self.count + 1)
         radii = self.radius ** self.R.uniform(0.2, 1, count)
         # Neighbours overlap into ragged clusters, as lesions do.
@@ -77,49 +110,67 @@ class RandSpotsd(RandomizableTransform):
         blots = ((field - 0.25) * self.R.uniform(1.5, 6)).clamp(0, 1)
         change = self.R.choice([-1, 1]) * self.R.uniform(0.3, 1) * self.strength
         colour = image.new_tensor(change * self.R.uniform(0.6, 1.2, (len(image), 1, 1)))
-        return {**data, "image": image + colour * blots}
+        return image + colour * blots
 
 
-class RandReflexd(RandomizableTransform):
-    """Draws a bright line down the wide vessels of a 2-D `image`, as young eyes reflect a flash.
+class RandReflexd(_RandAppearance):
+    """Draws a bright line down the wide vessels of a 2-D image, as young eyes reflect a flash.
 
     Args:
+        keys: of the images.
         prob: chance that a patch gets it.
         strength: the largest change in value.
+        label_key: of the vessels' label.
+        allow_missing_keys: pass over a key that an item lacks.
     """
 
-    def __init__(self, *, prob: float = 0.3, strength: float = 3) -> None:
-        super().__init__(prob)
+    def __init__(
+        self,
+        keys: KeysCollection,
+        *,
+        prob: float = 0.3,
+        strength: float = 3,
+        label_key: str = "label",
+        allow_missing_keys: bool = False,
+    ) -> None:
+        super().__init__(keys, prob, allow_missing_keys)
+        self.label_key = label_key
         self.strength = strength
 
-    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        if self.R.rand() >= self.prob:
-            return dict(data)
-        image, vessels = data["image"], data["label"][0].numpy() > 0.5
+    def _changed(self, image: torch.Tensor, item: Item) -> torch.Tensor:
+        label = plain(item[self.label_key])
+        vessels = label[0 if len(label) == 1 else 1].cpu().numpy() > 0.5
         spread = self.R.uniform(0.7, 1.8)
         middle = skeletonize(vessels) & (ndimage.distance_transform_edt(vessels) > 2.5 * spread)
         line = ndimage.gaussian_filter(middle.astype(float), spread) * spread * np.sqrt(2 * np.pi)
         change = self.R.uniform(0.3, 1) * self.strength * line
-        return {**data, "image": image + image.new_tensor(change)}
+        return image + image.new_tensor(change)
 
 
-class RandGraind(RandomizableTransform):
-    """Replaces a share of each channel of `image` with grain, as in a dim photograph.
+class RandGraind(_RandAppearance):
+    """Replaces a share of each channel of an image with grain, as in a dim photograph.
 
     Args:
+        keys: of the images.
         prob: chance that a patch gets it.
         shares: for each channel, the largest share of its variance that becomes grain.
+        allow_missing_keys: pass over a key that an item lacks.
     """
 
-    def __init__(self, *, prob: float = 0.5, shares: Sequence[float] = (0.7, 0.4, 1.0)) -> None:
-        super().__init__(prob)
+    def __init__(
+        self,
+        keys: KeysCollection,
+        *,
+        prob: float = 0.5,
+        shares: Sequence[float] = (0.7, 0.4, 1.0),
+        allow_missing_keys: bool = False,
+    ) -> None:
+        super().__init__(keys, prob, allow_missing_keys)
         self.shares = np.array(shares)
 
-    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        if self.R.rand() >= self.prob:
-            return dict(data)
-        image, size = data["image"], self.R.uniform(0.3, 1.5)
+    def _changed(self, image: torch.Tensor, item: Item) -> torch.Tensor:
+        size = self.R.uniform(0.3, 1.5)
         grain = ndimage.gaussian_filter(self.R.standard_normal(image.shape), (0, size, size))
         share = self.R.uniform(0, self.shares)[:, None, None]
         added = image.new_tensor(grain / grain.std() * np.sqrt(share))
-        return {**data, "image": image * image.new_tensor(np.sqrt(1 - share)) + added}
+        return image * image.new_tensor(np.sqrt(1 - share)) + added

@@ -13,7 +13,7 @@ from monai.transforms import MapTransform, Transform
 from monai.utils import convert_to_dst_type, convert_to_numpy
 from skimage.exposure import equalize_adapthist
 
-from monai_superunet.transforms.preparation import match_channels
+from monai_superunet.transforms.intensity import match_channels
 
 
 class Grey(Transform):
@@ -62,8 +62,10 @@ class Clahe(Transform):
 
 
 class _OnKeys(MapTransform):
-    def __init__(self, keys: KeysCollection, transform: Transform) -> None:
-        super().__init__(keys)
+    def __init__(
+        self, keys: KeysCollection, transform: Transform, allow_missing_keys: bool
+    ) -> None:
+        super().__init__(keys, allow_missing_keys)
         self.transform = transform
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
@@ -73,21 +75,30 @@ class _OnKeys(MapTransform):
 class Greyd(_OnKeys):
     """Dictionary form of `Grey`."""
 
-    def __init__(self, keys: KeysCollection) -> None:
-        super().__init__(keys, Grey())
+    def __init__(self, keys: KeysCollection, *, allow_missing_keys: bool = False) -> None:
+        super().__init__(keys, Grey(), allow_missing_keys)
 
 
 class Bilaterald(_OnKeys):
     """Dictionary form of `Bilateral`."""
 
     def __init__(
-        self, keys: KeysCollection, *, sigma_colour: float = 0.05, sigma_space: float = 1.0
+        self,
+        keys: KeysCollection,
+        *,
+        sigma_colour: float = 0.05,
+        sigma_space: float = 1.0,
+        allow_missing_keys: bool = False,
     ) -> None:
-        super().__init__(keys, Bilateral(sigma_colour=sigma_colour, sigma_space=sigma_space))
+        super().__init__(
+            keys, Bilateral(sigma_colour=sigma_colour, sigma_space=sigma_space), allow_missing_keys
+        )
 
 
 class Clahed(_OnKeys):
     """Dictionary form of `Clahe`."""
 
-    def __init__(self, keys: KeysCollection, *, clip_limit: float = 0.01) -> None:
-        super().__init__(keys, Clahe(clip_limit=clip_limit))
+    def __init__(
+        self, keys: KeysCollection, *, clip_limit: float = 0.01, allow_missing_keys: bool = False
+    ) -> None:
+        super().__init__(keys, Clahe(clip_limit=clip_limit), allow_missing_keys)

@@ -1,16 +1,44 @@
 """Terminal output. Only the first process of a distributed job speaks."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import IO, Any, cast
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+_IN_ASCII = str.maketrans({"×": "x", "±": "+/-", "−": "-", "…": "...", "²": "2", "³": "3"})
+
+
+class _Output:
+    """Standard output, which no closed pipe or narrow encoding can make a run fail on."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "rich_proxied_file":
+            raise AttributeError(name)
+        # A progress bar stands in for sys.stdout, and passes text back to the console.
+        return getattr(getattr(sys.stdout, "rich_proxied_file", sys.stdout), name)
+
+    def write(self, text: str) -> None:
+        encoding = self.encoding or "utf-8"
+        text = text if encoding.lower().startswith("utf") else text.translate(_IN_ASCII)
+        try:
+            self.__getattr__("write")(text.encode(encoding, "replace").decode(encoding))
+            self.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
+
+
 # Without markup, so that brackets in a file's name are printed as they are.
 console = Console(
-    markup=False, highlight=False, emoji=False, quiet=os.environ.get("RANK", "0") != "0"
+    file=cast(IO[str], _Output()),
+    markup=False,
+    highlight=False,
+    emoji=False,
+    quiet=os.environ.get("RANK", "0") != "0",
 )
 _hushed = ContextVar("hushed", default=False)
 

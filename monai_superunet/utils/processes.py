@@ -10,6 +10,7 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
+from ignite.distributed import all_gather
 from torch import distributed
 
 from monai_superunet.errors import InputError
@@ -76,8 +77,7 @@ def gather(items: list[T]) -> list[T]:
     """Every process's `items`, joined, in every process."""
     if process_count() == 1:
         return items
-    parts: list[Any] = [None] * process_count()
-    distributed.all_gather_object(parts, items)
+    parts: Any = all_gather(items)
     return [item for part in parts for item in part]
 
 

@@ -40,8 +40,12 @@ def load_weights(network: nn.Module, path: Path) -> None:
         raise InputError(f"{path} holds weights that are NaN or infinite.")
 
 
-def plain_weights(network: nn.Module) -> dict[str, torch.Tensor]:
-    return {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+def copied_weights(network: nn.Module) -> dict[str, torch.Tensor]:
+    """A copy of `network`'s state dict, on the CPU and in the usual layout."""
+    return {
+        name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for name, tensor in network.state_dict().items()
+    }
 
 
 def is_finite(network: nn.Module) -> bool:

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 import torch
+from monai.data import MetaTensor
 from monai.networks import eval_mode
 from torch import nn
 
-from monai_superunet.bundle.locate import DEFAULT_BUNDLE, find_bundle
-from monai_superunet.bundle.wiring import check_ready, class_names, inference_parser
+from monai_superunet.bundle.files import Bundle
+from monai_superunet.bundle.locate import DEFAULT_BUNDLE
 from monai_superunet.errors import InputError, explain
-from monai_superunet.prediction import segment
+from monai_superunet.prediction.pipeline import CaseReader, Model
 from monai_superunet.utils.processes import pick_device
 
-ImageLike = str | Path | np.ndarray
+ImageLike = str | Path | np.ndarray | MetaTensor
 
 
 class Segmenter:
@@ -24,17 +25,21 @@ class Segmenter:
 
     A picture is a path or an (H, W[, C]) array, and its mask is (H, W). A volume is a path or an
     (x, y, z[, C]) array, and its mask has the file's own axes. An array has no geometry, so a
-    volume given as one is taken to be in RAS order at the bundle's spacing.
+    volume given as one is taken to be in RAS order at the bundle's spacing. Either may also be
+    a MetaTensor from MONAI's `LoadImage`, and the mask then lies on that tensor's grid.
 
     Args:
         bundle: a shipped bundle's name, or a bundle's folder.
         device: by default a GPU where there is one.
         threshold: the probability from which a pixel is foreground; by default the bundle's.
-        tta: average over the mirror images that the bundle was trained on, at up to 4 times
-            the cost. A bundle's own config may turn it on too.
+        tta: whether to average over the mirror images that the bundle was trained on, at up to
+            4 times the cost; by default as the bundle's config says.
 
     Attributes:
         network: the trained network, in evaluation mode.
+        preprocessing: a MONAI transform from an item's `image` to the network's input.
+        inferer: runs the network over a batch of those, and returns the logits.
+        postprocessing: a MONAI transform from one item's logits, `pred`, to its mask.
         class_names: by class number, background first.
     """
 
@@ -44,21 +49,21 @@ class Segmenter:
         *,
         device: str | torch.device | None = None,
         threshold: float | None = None,
-        tta: bool = False,
+        tta: bool | None = None,
     ) -> None:
-        root = find_bundle(bundle)
-        check_ready(root)
+        self.bundle = Bundle.find(bundle)
+        self.bundle.weights_file()
         self.device = pick_device(device)
-        chosen = {} if threshold is None else {"threshold": threshold}
-        config = inference_parser(
-            root, device=self.device, **chosen, **{"tta": True} if tta else {}
-        )
+        chosen = {"threshold": threshold, "tta": tta, "device": self.device}
+        overrides = {key: value for key, value in chosen.items() if value is not None}
+        config = self.bundle.parser(self.bundle.config("inference"), overrides)
         with _plain_errors():
             self.network: nn.Module = config.get_parsed_content("network")
             self.preprocessing = config.get_parsed_content("preprocessing")
             self.inferer = config.get_parsed_content("inferer")
             self.postprocessing = config.get_parsed_content("postprocessing")
-        self.class_names = class_names(root)
+        self.scheme, self.spatial_dims = self.bundle.scheme, self.bundle.spatial_dims
+        self.class_names = list(self.scheme.names)
 
     def __call__(self, image: ImageLike) -> np.ndarray:
         """Each pixel's class number, as uint8."""
@@ -71,12 +76,11 @@ class Segmenter:
         return np.ascontiguousarray(chances.swapaxes(1, 2) if chances.ndim == 3 else chances)
 
     def _segment(self, image: ImageLike) -> dict[str, Any]:
-        if not isinstance(image, str | Path | np.ndarray):
-            raise InputError(f"An image is a path or a NumPy array, not a {type(image).__name__}.")
+        read = CaseReader(self.preprocessing, self.spatial_dims, self.scheme)
+        model = Model(self.network, read, self.inferer, self.postprocessing, self.device)
         mode = eval_mode(self.network) if self.network.training else nullcontext()
         with _plain_errors(), mode:
-            case = self.preprocessing({"image": image})
-            return segment(case, self.network, self.inferer, self.postprocessing, self.device)
+            return model.segment(read({"image": image}))
 
 
 @contextmanager

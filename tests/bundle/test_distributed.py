@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from monai_superunet.bundle.locate import SHIPPED, read_record
+from monai_superunet.bundle.files import Bundle
+from monai_superunet.bundle.locate import SHIPPED
 from tests.helpers import SMALL, pixels_of, python, superunet, write_pairs
 
 
@@ -29,7 +30,7 @@ def test_training_scores_each_case_once(tmp_path):
         "monai.bundle", "run", "training", "--config_file", configs, "--dataset_dir", "data", *brief
     )
     assert text.count("Next: superunet predict") == 1
-    assert read_record(Path("run"))["processes"] == 2
+    assert Bundle(Path("run")).record["processes"] == 2
     scores = pd.read_csv("run/scores.csv")
     assert scores["case"].tolist() == ["case4", "case5", "case6"]
     superunet("predict", "data/test/images", "-o", "alone", "--bundle", "run")
@@ -48,4 +49,4 @@ def test_a_study_shares_its_runs(pairs):
     options = ("--networks", "unet", "--folds", 3, "--bundle", "drive", "--width", 2, *SMALL)
     assert "Run 2 of 2" in torchrun("monai_superunet", "compare", pairs, "-o", "study", *options)
     assert sorted(pd.read_csv("study/scores.csv")["case"]) == [f"case{n}" for n in range(6)]
-    assert read_record(Path("study/runs/unet/fold-2"))["processes"] == 1
+    assert Bundle(Path("study/runs/unet/fold-2")).record["processes"] == 1

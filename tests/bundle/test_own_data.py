@@ -13,6 +13,7 @@ from monai_superunet.utils.storage import read_json
 from tests.helpers import (
     QUICK,
     case,
+    logits_of,
     overlap,
     refused,
     save,
@@ -64,7 +65,7 @@ def test_large_structures_of_several_classes(tmp_path):
     with Image.open("out/0.png") as mask:
         assert (mask.mode, np.unique(mask).tolist()) == ("P", [0, 1, 2])
     superunet("evaluate", "out", "data/labels", "-o", "scores.csv")
-    assert pd.read_csv("scores.csv")[["dice_1", "dice_2", "auc"]].min().min() > 0.7
+    assert pd.read_csv("scores.csv")[["dice_class_1", "dice_class_2", "auc"]].min().min() > 0.7
 
 
 def test_a_left_and_a_right_class_are_never_mirrored(tmp_path):
@@ -76,8 +77,11 @@ def test_a_left_and_a_right_class_are_never_mirrored(tmp_path):
     superunet("train", "data", "-o", "run", *QUICK)
     for workflow in ("train", "inference"):
         assert read_json(tmp_path / f"run/configs/{workflow}.json")["mirror_axes"] == []
-    masks = [Segmenter("run", tta=tta)("data/images/0.png") for tta in (False, True)]
-    assert np.array_equal(*masks)
+    plain, asked = (logits_of(Segmenter("run", tta=t), "data/images/0.png") for t in (False, True))
+    mirroring = Segmenter("run", tta=True)
+    mirroring.inferer.mirror_axes = [0]
+    assert np.array_equal(asked, plain)
+    assert not np.allclose(logits_of(mirroring, "data/images/0.png"), plain)
 
 
 def test_ct_in_dicom_with_thick_slices(tmp_path):
@@ -109,7 +113,7 @@ def test_ct_in_dicom_with_thick_slices(tmp_path):
         mask.get_fdata().sum() * 3
     )
     assert Path("out/overlays/p5.jpg").exists()
-    assert " mm" in superunet("evaluate", "out", "data/labels")
+    assert " mm" in superunet("evaluate", "out", "data/labels", "--partial")
 
 
 def test_empty_labels_and_finetuning_nothing_are_refused(tmp_path):

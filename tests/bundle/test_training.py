@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from monai_superunet import Segmenter
-from monai_superunet.bundle import locate
+from monai_superunet.bundle.files import Bundle
 from monai_superunet.networks import NETWORKS
 from monai_superunet.training import SegmentationLoss
 from monai_superunet.utils.storage import lock_folder
@@ -43,7 +43,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(ending, pairs):
         [sys.executable, "-m", "monai_superunet", *map(str, command), "-o", "broken"],
         stderr=subprocess.PIPE,
     )
-    while not Path("broken/checkpoint.pt").exists():
+    while not Path("broken/models/model.pt").exists():
         assert process.poll() is None
         time.sleep(0.01)
     process.send_signal(ending)
@@ -65,7 +65,7 @@ def test_resuming_needs_no_options_and_refuses_other_ones(small_run, pairs, tmp_
         "train", write_pairs(tmp_path / "new", first=1), "-o", "run", "--resume"
     )
     superunet("train", pairs, "-o", "run", "--resume", "--epochs", 2)
-    assert len(locate.read_record(Path("run"))["history"]) == 2
+    assert len(Bundle(Path("run")).record["history"]) == 2
 
 
 def test_a_run_never_overwrites_or_shares_a_folder(small_run, pairs):
@@ -91,10 +91,10 @@ def test_training_learns_and_keeps_the_best_epoch(pairs):
         "--set",
         "learning_rate=0.01",
     )
-    record = locate.read_record(Path("run"))
+    record = Bundle(Path("run")).record
     dice = [epoch["dice"] for epoch in record["history"]]
     assert record["best_epoch"] == np.argmax(dice) + 1
-    assert float(record["test_scores"]["Dice"]) > 0.8
+    assert float(record["test_scores"]["Dice"].split()[0]) > 0.8
 
 
 def test_it_stops_early_and_keeps_the_first_best(pairs):
@@ -110,7 +110,7 @@ def test_it_stops_early_and_keeps_the_first_best(pairs):
         "patience=2",
     )
     assert "Stopping early" in superunet("train", pairs, "-o", "run", *CHASE, *still, "--epochs", 9)
-    record = locate.read_record(Path("run"))
+    record = Bundle(Path("run")).record
     assert (len(record["history"]), record["best_epoch"]) == (4, 1)
 
 
@@ -118,7 +118,7 @@ def test_minutes_end_the_schedule_inside_an_epoch(pairs):
     superunet(
         "train", pairs, "-o", "run", *CHASE, "--set", "steps_per_epoch=100000", "--minutes", 0.05
     )
-    (epoch,) = locate.read_record(Path("run"))["history"]
+    (epoch,) = Bundle(Path("run")).record["history"]
     assert 3 <= epoch["seconds"] < 60
     assert torch.load("run/checkpoint.pt")["optimizer"]["param_groups"][0]["lr"] < 0.001
 
@@ -178,14 +178,14 @@ def test_a_training_image_that_is_also_a_test_image_is_left_out(tmp_path):
     assert "case2.png: it is the same as test image" in superunet(
         "train", "data", "-o", "run", *CHASE
     )
-    assert "case2" not in json.dumps(locate.seen_cases(Path("run")))
+    assert "case2" not in json.dumps(Bundle(Path("run")).seen_cases)
 
 
 def test_finetuning_starts_from_the_weights_and_remembers_what_they_saw(pairs):
     superunet("train", pairs, "-o", "run", *CHASE, "--finetune")
     before, after = (Segmenter(bundle).network.stem.weight for bundle in ("chase_db1", "run"))
     assert 0 < (before - after).abs().max() < 0.01
-    assert "Image_01L" in json.dumps(locate.seen_cases(Path("run")))
+    assert "Image_01L" in json.dumps(Bundle(Path("run")).seen_cases)
 
 
 @pytest.mark.parametrize("name", NETWORKS)

@@ -1,10 +1,12 @@
 """The fast path gives what the plain one does."""
 
+import copy
+
 import pytest
 import torch
 from monai.inferers import SlidingWindowInferer
 
-from monai_superunet.inferers import NetworkEnsemble, WindowInferer, runtime
+from monai_superunet.inferers import NetworkEnsemble, WindowInferer, graphs
 from monai_superunet.networks import NETWORKS, create_network
 
 pytestmark = pytest.mark.usefixtures("_without_gradients")
@@ -22,12 +24,13 @@ def small(name="super_unet_plain", dims=2):
 
 
 @pytest.mark.parametrize("name", NETWORKS)
-def test_every_network_gives_the_same_logits(name):
-    network = small(name)
+def test_every_network_gives_the_same_logits(name, caplog):
+    network, inferer = small(name), WindowInferer([256, 256])
     for size in [(90, 141), (5, 3)]:
         image = torch.randn(2, 3, *size)
-        assert torch.allclose(WindowInferer([256, 256])(image, network), network(image), atol=1e-3)
-    assert (runtime.accelerated(network, image) is network) == (name == "segnet")
+        assert torch.allclose(inferer(image, network), network(image), atol=1e-3)
+    falls_back = inferer.runtime.forward_of(network, image) is network
+    assert falls_back == (name == "segnet") == caplog.text.count("SegNet runs in PyTorch")
 
 
 def test_volumes_give_the_same_logits():
@@ -38,22 +41,23 @@ def test_volumes_give_the_same_logits():
 def test_changed_weights_are_noticed():
     network, image, inferer = small(), torch.randn(1, 3, 40, 40), WindowInferer([64, 64])
     before = inferer(image, network)
+    session = inferer.runtime.forward_of(network, image)
+    assert inferer.runtime.forward_of(network, image) is session
+    assert copy.deepcopy(inferer).runtime.forward_of(network, image) is not session
     network.decoder.head.bias.data += 1
     assert torch.allclose(inferer(image, network), before + 1, atol=1e-4)
 
 
 @pytest.mark.parametrize("stored", ["damaged", "of another network"])
 def test_a_bad_cached_graph_is_replaced(stored, monkeypatch, tmp_path):
-    monkeypatch.setattr(runtime, "user_cache_path", lambda _: tmp_path)
+    monkeypatch.setattr(graphs, "user_cache_path", lambda _: tmp_path)
     network, image = small(), torch.randn(1, 3, 40, 40)
     for _ in range(2):
-        monkeypatch.setattr(runtime, "_graphs", {})
-        monkeypatch.setattr(runtime, "_sessions", {})
-        forward = runtime.accelerated(network, image)
+        forward = WindowInferer([64, 64]).runtime.forward_of(network, image)
         assert forward is not network
         assert torch.allclose(forward(image), network(image), atol=1e-4)
         (path,) = tmp_path.glob("*.onnx")
-        path.write_bytes(b"no" if stored == "damaged" else runtime._trace(small("unet_fusion")))
+        path.write_bytes(b"no" if stored == "damaged" else graphs._trace(small("unet_fusion")))
 
 
 def test_fixed_windows_are_monais_own():
@@ -85,6 +89,8 @@ def test_a_volume_is_mirrored_only_as_in_training(axes, passes):
 def test_mirroring_and_ensembles_average():
     one, other, image = small(), small(), torch.randn(1, 3, 32, 48)
     mirrored = WindowInferer([64, 64], mirror=True)
-    assert torch.allclose(mirrored(image.flip(2), one).flip(2), mirrored(image, one), atol=1e-4)
+    passes = [one(image.flip(axes)).flip(axes) for axes in ([], [2], [3], [2, 3])]
+    assert torch.allclose(mirrored(image, one), sum(passes) / 4, atol=1e-5)
+    assert not torch.allclose(mirrored(image, one), passes[0], atol=1e-3)
     both = WindowInferer([64, 64])(image, NetworkEnsemble([one, other]).eval())
     assert torch.allclose(both, (one(image) + other(image)) / 2, atol=1e-4)

@@ -17,7 +17,7 @@ import pytest
 from PIL import Image
 
 from monai_superunet import Segmenter
-from monai_superunet.bundle import locate
+from monai_superunet.bundle import files, locate
 from monai_superunet.utils.storage import read_json, write_json
 from tests.helpers import case, refused, retina, save, save_volume, snapshot
 
@@ -123,7 +123,7 @@ def test_the_loop_on_pictures(tmp_path):
         assert np.array_equal(tuned, Segmenter(copy)(clear))
         assert not np.array_equal(tuned, expected)
         (kept,) = copy.glob("models/model-*.pt")
-        assert kept.read_bytes() == before[bundle / locate.WEIGHTS]
+        assert kept.read_bytes() == before[bundle / files.WEIGHTS]
 
         for headers in ({"Origin": "http://other.example"}, {"Host": "other.example"}):
             assert client.get("/datastore/", headers=headers).status_code == 403
@@ -171,9 +171,7 @@ def test_every_trained_bundle_works_in_the_stock_app(tmp_path):
     app = Path(
         shutil.copytree(Path(sys.prefix, "monailabel/sample-apps/monaibundle"), tmp_path / "app")
     )
-    trained = [
-        n for n, root in locate.shipped_bundles().items() if (root / locate.WEIGHTS).exists()
-    ]
+    trained = [n for n, root in locate.shipped_bundles().items() if (root / files.WEIGHTS).exists()]
     for name in trained:
         shutil.copytree(brief_copy(name), app / "model" / name)
     picture, (volume, _) = (

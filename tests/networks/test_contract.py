@@ -7,7 +7,7 @@ from monai_superunet.errors import InputError
 from monai_superunet.networks import NETWORKS, create_network
 from monai_superunet.training import Muon, SegmentationLoss
 from monai_superunet.training.layout import fastest_layout
-from monai_superunet.utils.weights import load_weights, plain_weights, save_tensors
+from monai_superunet.utils.weights import copied_weights, load_weights, save_tensors
 
 every_network = pytest.mark.parametrize("name", NETWORKS)
 both_dims = pytest.mark.parametrize("dims", [2, 3])
@@ -24,7 +24,7 @@ def narrow(name, dims, seed=0, out_channels=3):
 @both_dims
 def test_any_size_gives_logits_of_that_size_that_survive_saving(name, dims, tmp_path):
     network, reloaded = narrow(name, dims).eval(), narrow(name, dims, seed=1).eval()
-    save_tensors(tmp_path / "model.pt", plain_weights(network))
+    save_tensors(tmp_path / "model.pt", copied_weights(network))
     load_weights(reloaded, tmp_path / "model.pt")
     for size in [(1, 1, 1), (67, 21, 9)]:
         image = torch.randn(1, 2, *size[:dims])

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from monai_superunet.study.results import has_levelled_off
+from monai_superunet.reports.training import has_levelled_off
 from monai_superunet.study.statistics import compare_with_first
 from tests.helpers import QUICK, SMALL, case, refused, save, snapshot, superunet, write_drive
 
@@ -73,7 +73,7 @@ def test_the_papers_first_table_on_a_stand_in(tmp_path):
         2,
         *QUICK,
         "--set",
-        "preparation::scale=0.1",
+        "inferer::roi_size=[600,600]",
         "--set",
         "inferer::accelerate=false",
     )

@@ -1,0 +1,266 @@
+"""The entry point of `train.json`."""
+
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from monai.inferers import Inferer
+from torch import nn
+
+from monai_superunet.bundle import scoring, settings
+from monai_superunet.bundle.config import Config, as_path, as_text
+from monai_superunet.bundle.datasets import CheckedData, DataOptions, check_data, sample_data
+from monai_superunet.bundle.files import WEIGHTS, Bundle
+from monai_superunet.bundle.recorder import BundleRecorder
+from monai_superunet.bundle.run_configs import is_from_monai_label, train_config
+from monai_superunet.data.case_lists import cases_from_items
+from monai_superunet.data.cases import Split
+from monai_superunet.data.scheme import LabelOptions
+from monai_superunet.data.splits import restore_split, split_cases
+from monai_superunet.data.survey import warn_of_unseen_classes
+from monai_superunet.errors import InputError
+from monai_superunet.io.files import existing_folder
+from monai_superunet.networks.pretrained import load_imagenet, pretrained_encoder
+from monai_superunet.prediction import CaseEvaluator
+from monai_superunet.prediction.pipeline import CaseReader, Item, Model, Steps
+from monai_superunet.training.budget import Budget, epoch_length
+from monai_superunet.training.fit import check_fit
+from monai_superunet.training.layout import fastest_layout
+from monai_superunet.training.losses import LossAdapter
+from monai_superunet.training.run_folder import RunFolder
+from monai_superunet.training.samples import PreparedCases, SampleDataset, sample_loader
+from monai_superunet.training.schedule import Schedule
+from monai_superunet.training.state import TrainingState
+from monai_superunet.training.targets import LabelTargets
+from monai_superunet.training.trainer import RunTrainer
+from monai_superunet.training.validation import validator
+from monai_superunet.utils.console import say
+from monai_superunet.utils.processes import decided_once, join_processes, pick_device
+from monai_superunet.utils.storage import timestamped
+from monai_superunet.utils.weights import load_weights
+
+_FINETUNING_RATE = 0.25
+
+
+class Training:
+    """Supplies a config's network, dataset and trainer. The run that they make is a new bundle.
+
+    Args:
+        config: the text of the config, which is checked, and which the run stores.
+        bundle_root: the folder of the bundle that the run starts from.
+        device: to train on.
+        dataset_dir: a folder or list of cases. Without it, a generated sample is used.
+        output_dir: a new or empty folder; by default `runs/<bundle>-<time>`.
+        resume: go on with the run in `output_dir`, if there is one.
+        update_bundle: end by putting the new weights into the bundle, beside the old ones. If
+            None, that is done only for a config that MONAI Label's stock app has filled in.
+        classes, background, ignore, subject: as the options of `superunet train`.
+        epochs, minutes, recipe_epochs: the schedule's length; the last counts without the others.
+        seed: of the weights and the augmentation.
+        finetune: start from the bundle's weights, or from this file in its `models` folder.
+        pretrained: start the encoder from ImageNet weights, or from those in this file.
+        layout: the known dataset that the bundle is for.
+        began: the monotonic time that `minutes` count from.
+    """
+
+    def __init__(
+        self,
+        *,
+        config: Config,
+        bundle_root: Any,
+        device: Any,
+        dataset_dir: Any,
+        output_dir: Any,
+        resume: bool,
+        update_bundle: bool | None,
+        classes: Any,
+        background: Any,
+        ignore: Any,
+        subject: Any,
+        epochs: int | None,
+        minutes: float | None,
+        recipe_epochs: int,
+        seed: int,
+        finetune: bool | str,
+        pretrained: bool | str,
+        layout: str | None,
+        began: float | None = None,
+    ) -> None:
+        self.began = began or time.monotonic()
+        self.source = Bundle.find(as_path(bundle_root))
+        settings.check(config, self.source, "train")
+        join_processes()
+        stock_label = update_bundle is None and is_from_monai_label(config, self.source)
+        self.config = config
+        self.device = pick_device(device)
+        self.dataset_dir = dataset_dir
+        self.output_dir = None if output_dir is None else as_path(output_dir)
+        self.resume = resume
+        self.update_bundle = bool(update_bundle or stock_label)
+        typed = [None if v is None else as_text(v) for v in (subject, classes, background, ignore)]
+        self.options = DataOptions(subject=typed[0], meaning=LabelOptions(*typed[1:]))
+        self.minutes = minutes
+        self.budget = Budget.settle(epochs, minutes, recipe_epochs, sample=dataset_dir is None)
+        self.max_epochs = self.budget.epochs
+        self.seed = seed
+        self.finetune = finetune or stock_label
+        self.pretrained = pretrained
+        self.layout = layout
+        torch.manual_seed(seed)
+
+    def network(self, network_def: nn.Module) -> nn.Module:
+        """`network_def` on its device, with the weights that the run starts from."""
+        if self.pretrained:
+            pretrained_encoder(network_def)
+        if self.resume and self._folder.resumes and self._folder.checkpoint.exists():
+            pass  # the checkpoint has them
+        elif self.finetune is True:
+            load_weights(network_def, self.source.weights_file())
+        elif self.finetune:
+            load_weights(network_def, self.source.root / WEIGHTS.parent / as_text(self.finetune))
+        elif self.pretrained:
+            load_imagenet(
+                network_def, None if self.pretrained is True else as_path(self.pretrained)
+            )
+        return network_def.to(self.device, memory_format=fastest_layout(network_def))  # type: ignore[call-overload]
+
+    def dataset(
+        self,
+        data: Sequence[Item] | None,
+        validation_data: Sequence[Item] | None,
+        validation_share: float,
+        test_share: float,
+        preprocessing: Steps,
+        augmentation: Sequence[Steps] | Steps,
+        label_mode: str,
+        pool_size: int | None,
+    ) -> SampleDataset:
+        """The training samples. Lists of `image` and `label` paths take `dataset_dir`'s place."""
+        self.data = self._checked_data(data, validation_data)
+        self.split = self._split(validation_share, test_share if data is None else 0)
+        self.reader = CaseReader(preprocessing, self.source.spatial_dims, self.data.scheme)
+        targets = LabelTargets(self.reader, label_mode)
+        cases = PreparedCases(self.split.items("train"), targets.prepare)
+        return SampleDataset(cases, augmentation, targets.for_loss, self.seed, pool_size)
+
+    def trainer(
+        self,
+        *,
+        max_epochs: int,
+        network: nn.Module,
+        loss: Any,
+        optimizer: torch.optim.Optimizer,
+        val_inferer: Inferer,
+        val_postprocessing: Steps,
+        steps_per_epoch: int | None,
+        batch_size: int,
+        anneal: bool,
+        patience: int | None,
+        dataset: SampleDataset,
+        **options: Any,
+    ) -> RunTrainer:
+        """The trainer. `options`, such as `train_handlers`, go to MONAI's `SupervisedTrainer`."""
+        data, split, sample = self.data, self.split, bool(self.data.sample)
+        model = Model(network, self.reader, val_inferer, val_postprocessing, self.device)
+        recorder = BundleRecorder(
+            source=self.source,
+            folder=self._folder,
+            config=train_config(self.config | {"finetune": self.finetune}),
+            data=data,
+            split=split,
+            model=model,
+            fit=check_fit(network, dataset[0], data.scheme, self.device),
+            seed=self.seed,
+            update_bundle=self.update_bundle,
+        )
+        schedule = Schedule(
+            validator(model, split.validation),
+            TrainingState(self.began),
+            rate_factor=_FINETUNING_RATE if self.finetune else 1,
+            anneal=anneal,
+            minutes=self.budget.minutes if sample else self.minutes,
+            patience=patience,
+            test_cases=len(split.test),
+        )
+        steps = epoch_length(steps_per_epoch, len(split.train), batch_size, sample=sample)
+        return RunTrainer(
+            self._folder,
+            recorder,
+            schedule,
+            network,
+            device=self.device,
+            max_epochs=max_epochs,
+            train_data_loader=sample_loader(dataset, batch_size, steps, self.device),
+            optimizer=optimizer,
+            loss_function=LossAdapter(loss, data.scheme.out_channels),
+            **options,
+        )
+
+    def evaluator(
+        self, network_def: nn.Module, preprocessing: Steps, inferer: Inferer, postprocessing: Steps
+    ) -> CaseEvaluator:
+        """Scores the bundle's own weights on `dataset_dir`, for `evaluate.json`."""
+        data = None if self.dataset_dir is None else as_path(self.dataset_dir)
+        checked = scoring.held_out_data(self.source, data, self.layout, self.options)
+        reader = CaseReader(preprocessing, self.source.spatial_dims, checked.scheme)
+        load_weights(network_def, self.source.weights_file())
+        model = Model(network_def.to(self.device), reader, inferer, postprocessing, self.device)
+        folder = scoring.scores_folder(self.output_dir, self.source)
+        return scoring.scorer(model, checked.cases, folder, self.source.seen_fingerprints)
+
+    @cached_property
+    def _folder(self) -> RunFolder:
+        if self.output_dir is None and self.resume:
+            raise InputError("To resume, give the run's folder as output_dir.")
+        sample = self.dataset_dir is None and not self.update_bundle
+        name = self.source.metadata["name"] + "-sample" * sample
+        runs = (self.source.root if self.update_bundle else Path()) / "runs"
+        return decided_once(
+            lambda: RunFolder.check(self.output_dir or timestamped(runs, name), self.resume)
+        )
+
+    def _checked_data(
+        self, train: Sequence[Item] | None, validation: Sequence[Item] | None
+    ) -> CheckedData:
+        bundle = Bundle(self._folder.path) if self._folder.resumes else self.source
+        if train is not None:
+            listed = {"train": train, "validation": validation or []}
+            cases = [
+                case
+                for part, items in listed.items()
+                for case in cases_from_items([_with_paths(item) for item in items], part)  # type: ignore[arg-type]
+            ]
+            if not cases:
+                raise InputError("There are no labelled images to train on.")
+            return check_data(cases, cases[0].image.parent, self.options, bundle, same_classes=True)
+        if isinstance(self.dataset_dir, CheckedData):
+            return self.dataset_dir
+        if self.dataset_dir is None:
+            return sample_data(self.source)
+        # An empty name would otherwise be the working folder.
+        data = as_path(self.dataset_dir) if self.dataset_dir != "" else existing_folder("")
+        cases = self.options.find(data, self.layout)
+        return check_data(cases, data, self.options, bundle, same_classes=bool(self.finetune))
+
+    def _split(self, validation_share: float, test_share: float) -> Split:
+        cases = self.data.cases
+        if self._folder.resumes:
+            try:
+                return restore_split(cases, Bundle(self._folder.path).split)
+            except InputError as error:
+                raise InputError(f"Cannot resume {self._folder.path}: {error}") from None
+        if len(cases) == 1 and cases[0].part == "train":  # the first label in MONAI Label
+            say("There is one labelled image, so validation is on the image that is trained on.")
+            return Split(cases, cases)
+        split = self.data.split or split_cases(cases, validation_share, test_share)
+        for note in split.left_out:
+            say(note)
+        warn_of_unseen_classes(split.train, self.data.scheme)
+        return split
+
+
+def _with_paths(item: Item) -> Item:
+    return item | {key: as_path(item[key]) for key in ("image", "label") if key in item}

@@ -1,0 +1,62 @@
+"""The preprocessing of fundus photographs."""
+
+import torch
+from monai.config import KeysCollection
+from torch.nn import functional
+
+from monai_superunet.errors import InputError
+from monai_superunet.transforms.base import BoxTransform
+from monai_superunet.transforms.field_of_view import extent, field_of_view, inner_part
+from monai_superunet.transforms.intensity import match_channels
+from monai_superunet.transforms.sampling import crop, resize, rounded, size_of
+
+_TINY = 1e-6
+
+
+class NormalizeFundusd(BoxTransform):
+    """Crops a fundus photograph to its field of view, scales that, and evens the light.
+
+    The result has three channels, with a deviation of 1 inside the field of view and zeros around
+    it. Any unit of brightness gives the same result. A photograph with no surround is used whole.
+
+    Args:
+        keys: of the photographs.
+        diameter: of the field of view in the result, in pixels.
+        allow_missing_keys: pass over a key that an item lacks.
+    """
+
+    def __init__(
+        self, keys: KeysCollection, diameter: int, *, allow_missing_keys: bool = False
+    ) -> None:
+        super().__init__(keys, allow_missing_keys)
+        if not isinstance(diameter, int):
+            raise InputError(f"The working size must be one number, a diameter; got {diameter}.")
+        self.diameter = diameter
+        cells = torch.arange(64.0)
+        # A Gaussian of 1/40 of the field of view, as a matrix over a 64×64 thumbnail.
+        self.blur = torch.exp(-0.5 * ((cells[:, None] - cells) / 1.6) ** 2)
+
+    def forward(self, batch: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        view = field_of_view(batch)
+        box = extent(view, size_of(batch))
+        sides = box[2:] - box[:2]
+        size = rounded(sides * self.diameter / sides.max())
+        image = match_channels(resize(crop(batch, box), size), 3)
+        inner = crop(inner_part(view), extent(view, size_of(view)))
+        inside = (functional.interpolate(inner, size, mode="bilinear") > 0.5).float()
+        return self._evenly_lit(image, inside, size), box
+
+    def _evenly_lit(
+        self, image: torch.Tensor, inside: torch.Tensor, size: list[int]
+    ) -> torch.Tensor:
+        small, lit = (functional.interpolate(part, (256, 256)) for part in (image, inside))
+        thumbnail = functional.avg_pool2d(torch.cat([small * lit, lit], dim=1), 4)
+        blur = self.blur.to(image.device)
+        blurred = blur @ thumbnail @ blur
+        light = blurred[:, :3] / blurred[:, 3:].clamp_min(_TINY)
+        # The floor keeps noise in dark parts and channels from being amplified.
+        floor = 0.3 * thumbnail[:, :3].sum() / thumbnail[:, 3].sum().clamp_min(_TINY) / 3
+        light = functional.interpolate(light.abs(), size, mode="bilinear")
+        detail = (image - light).div_(light.add_(floor.abs() + _TINY**2)).mul_(inside)
+        power = detail.square().sum((2, 3), keepdim=True) / inside.sum().clamp_min(1)
+        return detail.div_(power.sqrt().clamp_min(0.005))
