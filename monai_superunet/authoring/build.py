@@ -51,8 +51,8 @@ def ship_weights(spec: BundleSpec, run: Bundle, root: Path) -> None:
 
 
 def _metadata(spec: BundleSpec, bundle: Bundle) -> Config:
-    recipe, data = spec.recipe, spec.dataset
-    about = {
+    recipe, data, patch = spec.recipe, spec.dataset, spec.recipe.patch_size
+    about: Config = {
         "name": spec.name,
         "task": spec.task,
         "authors": "The monai_superunet contributors",
@@ -66,7 +66,7 @@ def _metadata(spec: BundleSpec, bundle: Bundle) -> Config:
         "data_references": list(data.citations),
     }
     shape = metadata.data_format(
-        recipe.settings["working_size"] if recipe.whole_images else recipe.patch_size,
+        recipe.settings["working_size"] if isinstance(patch, str) else patch,
         not recipe.whole_images,
         spec.modality,
         (spec.in_channels, spec.scheme.out_channels),

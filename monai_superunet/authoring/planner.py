@@ -115,7 +115,7 @@ def _usual_dims(cases: Sequence[Case]) -> int:
 
 def _profile(case: Case, scheme: LabelScheme) -> _Profile:
     scan = read_image(case.image)
-    classes = scheme.read(case.label, scan)
+    classes = scheme.read(case.label or "", scan)
     marked = (classes > 0) & (classes < len(scheme.names))
     order = np.arange(scan.spatial_dims)
     if scan.affine is not None:

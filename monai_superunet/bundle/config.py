@@ -24,7 +24,8 @@ def references(*names: str) -> Config:
 
 def needed_by(config: Config, keys: Iterable[str]) -> set[str]:
     """`keys`, and every top-level entry that they refer to, however indirectly."""
-    needed, waiting = set(), set(keys)
+    needed: set[str] = set()
+    waiting = set(keys)
     while waiting := (waiting & config.keys()) - needed:
         needed |= waiting
         waiting = referred_to([config[key] for key in waiting])

@@ -61,7 +61,12 @@ def data_format(
     inputs = ["red", "green", "blue"] if colour else ["intensity"] * channels[0]
     # MONAI parses the metadata too, and would run a name that starts like config code.
     names = [name.lstrip("$@%") or "class" for name in classes]
-    common = {"type": "image", "spatial_shape": list(shape), "dtype": "float32", "value_range": []}
+    common: Config = {
+        "type": "image",
+        "spatial_shape": list(shape),
+        "dtype": "float32",
+        "value_range": [],
+    }
     common |= {"is_patch_data": patches}
     image = {"format": "magnitude", "modality": modality, "num_channels": channels[0]}
     pred = {"format": "segmentation", "modality": "n/a", "num_channels": channels[1]}

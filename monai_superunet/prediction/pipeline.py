@@ -16,7 +16,7 @@ from monai_superunet.transforms import LogitsToMaskd, ReadImaged
 from monai_superunet.transforms.reading import open_image
 from monai_superunet.transforms.tensors import plain
 
-Item = dict[str, Any]
+Item = dict[Any, Any]
 Steps = Callable[[Any], Any]
 
 

@@ -58,8 +58,8 @@ class RunTrainer(SupervisedTrainer):
     ) -> None:
         shared = DistributedDataParallel(network) if process_count() > 1 else network
         usual = {"amp": torch.device(options["device"]).type == "cuda", "non_blocking": True}
-        usual |= {"decollate": False, "optim_set_to_none": True}
-        super().__init__(network=shared, train_handlers=train_handlers, **usual | options)
+        options = usual | {"decollate": False, "optim_set_to_none": True} | options
+        super().__init__(network=shared, train_handlers=train_handlers, **options)
         self.folder = folder
         self.recorder = recorder
         self.own_network = network

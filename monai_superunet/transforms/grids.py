@@ -80,7 +80,7 @@ def _resampled(
     values: torch.Tensor, to_values: np.ndarray, size: tuple[int, ...], mode: str, fill: float
 ) -> torch.Tensor:
     def moved(some: torch.Tensor, how: str, padding: str) -> torch.Tensor:
-        resample = SpatialResample(how, padding, dtype=torch.float32)
+        resample = SpatialResample(how, padding, dtype=np.float32)
         return plain(resample(MetaTensor(some), torch.from_numpy(to_values), size))
 
     inside = moved(torch.ones(1, *values.shape[1:]), "nearest", "zeros") > 0

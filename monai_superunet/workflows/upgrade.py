@@ -11,7 +11,7 @@ from monai_superunet.utils.storage import lock_folder
 
 def upgrade_all(folder: str) -> None:
     runs = [file.parents[1] for file in sorted(Path(folder).glob(f"runs/*/fold-*/{METADATA}"))]
-    for bundle in map(Bundle.find, runs or [folder]):
+    for bundle in map(Bundle.find, runs) if runs else [Bundle.find(folder)]:
         if bundle.is_current:
             say(f"{bundle.root} already has today's format.")
             continue
