@@ -8,7 +8,7 @@ from scipy import ndimage
 from monai_superunet.data.labels.values import CLASS_NUMBERS_BELOW, pack
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-_SAMPLE = 3000
+_SAMPLE = 1000
 _MOST_PIECES = 20
 _AROUND = np.mgrid[-1:2, -1:2].reshape(2, 9, 1)
 
@@ -39,7 +39,7 @@ def is_painted(values: np.ndarray, counts: dict[float, int]) -> bool:
         return True
     base = max(counts, key=counts.__getitem__)
     other = max(counts, key=lambda value: (abs(value - base), value))
-    around = _neighbourhoods(values[None], (values != base) & (values != other), 10 * _SAMPLE)[0]
+    around = _neighbourhoods(values[None], (values != base) & (values != other), 30 * _SAMPLE)[0]
     plain = ((around == around.min(axis=0)) | (around == around.max(axis=0))).all(axis=0)
     _, inverse, totals = np.unique(around[4], return_inverse=True, return_counts=True)
     if np.mean(np.bincount(inverse, plain) > totals / 4) < 0.5:
@@ -72,15 +72,28 @@ def sharpen(colours: np.ndarray) -> Sharpened | None:
     start = int(base[0]) if len(base) == 1 else int(np.median(level[few][usual]))
     strength = from_base if len(base) == 1 else _distance(level[None], np.array([start], np.uint8))
     highest, reach = int(strength.max()), max(start, 255 - start)
-    strong = _neighbourhoods(np.concatenate([strength[None], colours]), strength > highest // 2)
-    full = reach if highest >= reach - 15 else float(np.percentile(strong[0, 4], 75))
-    paint = _rounded(np.median(strong[1:, 4, strong[0, 4] >= min(0.9 * full, highest)], axis=1))
+    if len(base) == 1 and highest >= reach - 15:  # white on black, or the reverse
+        full, paint, solid = float(reach), np.array([255 * (start < 128)], np.uint8), True
+    else:
+        full, paint, solid = _paint(colours, strength, base)
     gap = int(np.abs(paint.astype(int) - base).max())
     stray = (from_base > gap // 5) & (_distance(colours, paint) > gap // 5)
     if gap < CLASS_NUMBERS_BELOW // 2 or _has_third_paint(colours, stray, base, paint, gap):
         return None
-    solid = full == reach or _flat(strong[1:], gap).mean() > 0.3
     return Sharpened(strength > int(full / 2), _value(base, white), _value(paint, white), solid)
+
+
+def _paint(
+    colours: np.ndarray, strength: np.ndarray, base: np.ndarray
+) -> tuple[float, np.ndarray, bool]:
+    """The paint's full strength and its colour, and whether it fills any region evenly."""
+    around = _neighbourhoods(
+        np.concatenate([strength[None], colours]), strength > strength.max() // 2
+    )
+    full = float(np.percentile(around[0, 4], 75))
+    paint = _rounded(np.median(around[1:, 4, around[0, 4] >= 0.9 * full], axis=1))
+    gap = int(np.abs(paint.astype(int) - base).max())
+    return full, paint, bool(_flat(around[1:], gap).mean() > 0.3)
 
 
 def _has_third_paint(
@@ -90,10 +103,12 @@ def _has_third_paint(
     if count < 25 or count > 0.35 * stray.size:
         return count >= 25
     around = _neighbourhoods(colours, stray)
-    # A blend of two paints lies on the line between them.
-    offsets, line = around[:, 4].T - base.astype(float), paint - base.astype(float)
-    aside = np.abs(offsets - np.outer(offsets @ line / (line @ line), line)).max(axis=1)
-    shares = _flat(around, gap).mean(), np.mean(aside > 0.35 * gap)
+    shares = [_flat(around, gap).mean()]
+    if len(colours) == 3:
+        # A blend of two paints lies on the line between them.
+        offsets, line = around[:, 4].T - base.astype(float), paint - base.astype(float)
+        aside = np.abs(offsets - np.outer(offsets @ line / (line @ line), line)).max(axis=1)
+        shares.append(np.mean(aside > 0.35 * gap))
     return any(share > 0.15 and share * count >= 10 for share in shares)
 
 
@@ -107,7 +122,7 @@ def _level(colours: np.ndarray) -> np.ndarray:
 
 def _distance(colours: np.ndarray, colour: np.ndarray) -> np.ndarray:
     gaps = [
-        np.maximum(channel, own) - np.minimum(channel, own) if own else channel
+        channel ^ own if own in (0, 255) else np.maximum(channel, own) - np.minimum(channel, own)
         for channel, own in zip(colours, colour, strict=True)
     ]
     return gaps[0] if len(gaps) == 1 else np.maximum(np.maximum(gaps[0], gaps[1]), gaps[2])
@@ -117,7 +132,8 @@ def _neighbourhoods(channels: np.ndarray, where: np.ndarray, most: int = _SAMPLE
     """The 3×3 pixels around a sample of `where`, as (channels, 9, sample)."""
     places = np.flatnonzero(where.T)
     if len(places) > most:
-        places = places[np.random.default_rng(0).integers(len(places), size=most)]
+        # Steps of the golden ratio fall in with no pattern of the picture's.
+        places = places[(np.arange(most) * 0.6180339887 % 1 * len(places)).astype(int)]
     y, x = np.divmod(places, len(where))
     x, y = (np.clip(axis + _AROUND[n], 0, where.shape[n] - 1) for n, axis in enumerate((x, y)))
     return channels[:, x, y]

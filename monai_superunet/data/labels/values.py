@@ -74,6 +74,9 @@ def shown_colours(mask: Scan) -> np.ndarray:
         one_paint = (paint == paint[:, :1]).all()
         shown = mask.alpha > (0.5 if one_paint else 0)
         colours = colours * shown if paint.any() else shown[None] * np.uint8(255)
+    if len(colours) == 3 and mask.spatial_dims == 2:
+        # Planes are several times faster to work on than interleaved channels.
+        colours = np.ascontiguousarray(colours.swapaxes(1, 2)).swapaxes(1, 2)
     if all(np.array_equal(colours[0], channel) for channel in colours[1:]):
         return colours[:1]
     if len(colours) != 3 or mask.spatial_dims == 3:
