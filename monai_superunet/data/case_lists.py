@@ -105,15 +105,6 @@ def cases_from_items(items: Sequence[Mapping[str, Any]], part: Part | None) -> l
     ]
 
 
-def decathlon_classes(folder: Path) -> dict[int, str]:
-    """The class names that a folder's `dataset.json` gives, by value."""
-    path = folder / "dataset.json"
-    pairs = read_json(path).get("labels", {}).items() if path.is_file() else []
-    # The Decathlon maps values to names, and nnU-Net names to values.
-    both_ways = [(str(a), str(b)) for pair in pairs for a, b in (pair, pair[::-1])]
-    return {int(value): name for value, name in both_ways if value.isdigit()}
-
-
 def _one_file(image: Any) -> Any:
     files = image if isinstance(image, list | tuple) else [image]
     if len(files) != 1:

@@ -24,6 +24,7 @@ class Case:
         label_fingerprint: likewise, of the label's class numbers.
         layout: the known dataset that the case belongs to, as `layouts.LAYOUTS` names it.
         thumbnail: from `duplicates.thumbnail`, once the case has been checked.
+        label_thumbnail: likewise, of the label.
         classes: the class numbers in the label, once the case has been checked.
         subject_stated: whether the user gave the subject, in a list or with `--subject`.
         subject_question: what the user must settle before the case can be split by subject.
@@ -38,6 +39,7 @@ class Case:
     label_fingerprint: str = ""
     layout: str | None = None
     thumbnail: bytes = field(default=b"", repr=False, compare=False)
+    label_thumbnail: bytes = field(default=b"", repr=False, compare=False)
     classes: tuple[int, ...] = ()
     subject_stated: bool = False
     subject_question: str = field(default="", repr=False)
@@ -86,11 +88,3 @@ def subjects(cases: Iterable[Case]) -> list[str]:
         {case.subject for case in cases},
         key=lambda name: hashlib.sha256(name.encode(errors="replace")).digest(),
     )
-
-
-def __getattr__(name: str) -> Any:
-    if name in ("split_cases", "restore_split"):
-        from monai_superunet.data import splits
-
-        return getattr(splits, name)
-    raise AttributeError(name)

@@ -3,6 +3,7 @@
 Images of one kind always look alike: every fundus photograph is a bright disc. So two images count
 as the same only if they are far closer than the dataset's images usually are, in one of two ways:
 their coarse shading is all but equal, or their fine detail agrees once a small shift is allowed.
+Their labels must agree as well.
 """
 
 from collections.abc import Iterator
@@ -22,26 +23,33 @@ _SHAPE_OF_LENGTH = {int(np.prod(shape)): shape for shape in _SHAPES.values()}
 # The most that two copies may differ, as a share of the usual difference between two images.
 _SHADING_LIMIT = 0.01
 _DETAIL_LIMIT = 0.3
+_LABEL_OVERLAP = 0.85  # Dice
+_LEAST_TEXTURE = 0.4  # as a share of the image
 _BUCKET_SIZE, _PASSES = 256, 3
 
 
 def thumbnail(scan: Scan) -> bytes:
     """The image in grey, shrunk to a few thousand values and stretched over 0 to 255."""
-    grey = torch.from_numpy(scan.values.mean(axis=0, dtype=np.float32))
-    small = interpolate(grey[None, None], _SHAPES[scan.spatial_dims], mode="area").numpy()
+    small = _shrunk(scan.values.mean(axis=0, dtype=np.float32))
     stretched = (small - small.min()) / (np.ptp(small) or 1)
     return np.rint(255 * stretched).astype(np.uint8).tobytes()
 
 
+def label_thumbnail(classes: np.ndarray) -> bytes:
+    """How much of each of a thumbnail's pixels is labelled, from 0 to 255."""
+    return np.rint(255 * _shrunk((classes > 0).astype(np.float32))).astype(np.uint8).tobytes()
+
+
 @lru_cache(maxsize=1)  # the planner and the run split the same cases
-def near_duplicates(thumbnails: tuple[bytes, ...]) -> list[tuple[int, int]]:
+def near_duplicates(
+    thumbnails: tuple[bytes, ...], labels: tuple[bytes, ...] = ()
+) -> list[tuple[int, int]]:
     """Pairs of indices, enough of them to connect each set of near-identical images."""
     # Blank images say nothing, and sorting makes the result independent of the files' order.
     order = sorted((i for i, t in enumerate(thumbnails) if any(t)), key=thumbnails.__getitem__)
     if len(order) < 3:
         return []
-    shape = _SHAPE_OF_LENGTH[len(thumbnails[order[0]])]
-    images = [np.frombuffer(thumbnails[i], np.uint8).reshape(shape) for i in order]
+    images = [_pixels(thumbnails[index]) for index in order]
     shading = np.stack([_shading(image) for image in images])
     spectra = np.stack([_spectrum(image) for image in images])
     spectra = np.stack([_unit(spectrum) for spectrum in spectra - spectra.mean(axis=0)])
@@ -50,17 +58,26 @@ def near_duplicates(thumbnails: tuple[bytes, ...]) -> list[tuple[int, int]]:
     sample = [random.choice(len(images), 2, replace=False) for _ in range(64)]
     # The upper quartile is between unrelated images even if the data is only two videos.
     usual_shading = np.quantile([1 - shading[a] @ shading[b] for a, b in sample], 0.75)
-    usual_detail = np.quantile([_detail_difference(images[a], images[b]) for a, b in sample], 0.75)
+    usual_detail = np.quantile([_align(images[a], images[b])[0] for a, b in sample], 0.75)
 
     sets, pairs = DisjointSet(range(len(images))), []
     for a, b in sorted({*_neighbours(shading, random), *_neighbours(spectra, random)}):
-        if not sets.connected(a, b) and (
+        if sets.connected(a, b):
+            continue
+        difference, shift = _align(images[a], images[b])
+        alike = (
             1 - shading[a] @ shading[b] < _SHADING_LIMIT * usual_shading
-            or _detail_difference(images[a], images[b]) < _DETAIL_LIMIT * usual_detail
-        ):
+            or difference < _DETAIL_LIMIT * usual_detail
+        )
+        if alike and (not labels or _labels_agree(labels[order[a]], labels[order[b]], shift)):
             sets.merge(a, b)
             pairs.append((order[a], order[b]))
     return pairs
+
+
+def _shrunk(values: np.ndarray) -> np.ndarray:
+    batch = torch.from_numpy(values)[None, None]
+    return interpolate(batch, _SHAPES[values.ndim], mode="area").numpy()
 
 
 def _shading(image: np.ndarray) -> np.ndarray:
@@ -75,12 +92,29 @@ def _spectrum(image: np.ndarray) -> np.ndarray:
     return np.abs(fft.rfftn(_detail(image))[np.ix_(*waves)]).ravel()
 
 
-def _detail_difference(one: np.ndarray, other: np.ndarray) -> float:
-    """One minus the correlation of the images' detail, at the best shift of up to a tenth."""
-    spectrum = fft.rfftn(_detail(one)) * fft.rfftn(_detail(other)).conj()
-    reach = len(one) // 10
+def _align(one: np.ndarray, other: np.ndarray) -> tuple[float, tuple[int, ...]]:
+    """One minus the correlation of the images' detail at the best small shift, and that shift."""
+    details = _detail(one), _detail(other)
+    # On a plain ground, as in a phantom, the same shape in another place is another case.
+    textured = np.mean(ndimage.morphological_gradient(one, 3) > 0) > _LEAST_TEXTURE
+    reach = len(one) // 10 if textured else 0
+    spectrum = fft.rfftn(details[0]) * fft.rfftn(details[1]).conj()
     shifts = np.ix_(*[np.arange(-reach, reach + 1)] * one.ndim)
-    return 1 - float(fft.irfftn(spectrum, one.shape)[shifts].max())
+    agreement = fft.irfftn(spectrum, one.shape)[shifts]
+    best = np.unravel_index(agreement.argmax(), agreement.shape)
+    return 1 - float(agreement[best]), tuple(int(index) - reach for index in best)
+
+
+def _labels_agree(one: bytes, other: bytes, shift: tuple[int, ...]) -> bool:
+    if not one or not other or not (any(one) or any(other)):
+        return True
+    a, b = (ndimage.gaussian_filter(_pixels(own).astype(np.float32), 1) for own in (one, other))
+    overlap = np.vdot(a, np.roll(b, shift, range(b.ndim)))
+    return bool(2 * overlap >= _LABEL_OVERLAP * (np.vdot(a, a) + np.vdot(b, b)))
+
+
+def _pixels(thumbnail: bytes) -> np.ndarray:
+    return np.frombuffer(thumbnail, np.uint8).reshape(_SHAPE_OF_LENGTH[len(thumbnail)])
 
 
 def _detail(image: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from monai_superunet.data.cases import PARTS, Case, Part, Split, subjects
 from monai_superunet.data.duplicates import near_duplicates
 from monai_superunet.data.stored_splits import restore_split
 from monai_superunet.errors import InputError
+from monai_superunet.utils.console import say
 
 __all__ = ["make_folds", "restore_split", "split_cases"]
 
@@ -60,21 +61,17 @@ def _minding_duplicates(cases: Sequence[Case], draw: Callable[[Originals], T]) -
     # Asked here, and not on finding the cases, since scoring and resuming need no answer.
     if question := next((case.subject_question for case in cases if case.subject_question), ""):
         raise InputError(question)
-    thumbnails = {case.fingerprint: case.thumbnail for case in cases if case.fingerprint}
-    prints = list(thumbnails)
-    sets = DisjointSet(prints)
-    for one, other in near_duplicates(tuple(thumbnails.values())):
-        sets.merge(prints[one], prints[other])
+    distinct = list({case.fingerprint: case for case in cases if case.fingerprint}.values())
+    thumbnails = tuple(case.thumbnail for case in distinct)
+    sets = DisjointSet(case.fingerprint for case in distinct)
+    for one, other in near_duplicates(thumbnails, tuple(c.label_thumbnail for c in distinct)):
+        sets.merge(distinct[one].fingerprint, distinct[other].fingerprint)
     try:
-        return draw({fingerprint: sets[fingerprint] for fingerprint in prints})
-    except InputError as error:
-        with_exact_copies_only = draw({fingerprint: fingerprint for fingerprint in prints})
-        if all(case.subject_stated for case in cases):
-            return with_exact_copies_only
-        raise InputError(
-            f"{error} Near-identical images, such as neighbouring frames, count as one subject. "
-            "If these are of different subjects, say so with --subject '(.+)'."
-        ) from None
+        return draw({fingerprint: sets[fingerprint] for fingerprint in sets})
+    except InputError:
+        drawn = draw({fingerprint: fingerprint for fingerprint in sets})
+        say("The images are too alike to hold out unlike ones, so scores describe only this scene.")
+        return drawn
 
 
 def _split(

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from monai_superunet.data.cases import PARTS, Case
-from monai_superunet.data.duplicates import near_duplicates, thumbnail
+from monai_superunet.data.duplicates import label_thumbnail, near_duplicates, thumbnail
 from monai_superunet.data.splits import make_folds, restore_split, split_cases
 from monai_superunet.errors import InputError
 from monai_superunet.io.reader import read_image
@@ -115,12 +115,25 @@ def test_a_blank_slice_in_every_subject_does_not_join_them():
     assert (len(split.test), len(split.left_out)) == (4, 8)
 
 
-def test_one_slow_pan_is_split_only_when_the_user_says_so():
+def test_one_slow_pan_can_still_be_split(capsys):
     scene = ndimage.gaussian_filter(np.random.default_rng(0).normal(128, 200, (64, 200, 1)), 2)
-    cases = [checked(str(n), scene[:, n : n + 64]) for n in range(40)]
-    with pytest.raises(InputError, match=r"Near-identical images.*--subject"):
-        split_cases(cases)
-    assert len(split_cases([replace(c, subject_stated=True) for c in cases]).test) == 8
+    assert len(split_cases([checked(str(n), scene[:, n : n + 64]) for n in range(40)]).test) == 8
+    assert "too alike" in capsys.readouterr().out
+
+
+def test_a_phantom_in_another_place_is_another_case():
+    x, y = np.indices((90, 120))
+    discs = [np.hypot(x - 45, y - 40 - 4 * n)[..., None] for n in range(10)]
+    images = [(radius < 30) * 128 + (radius < 15) * 127 for radius in discs]
+    assert near_duplicates(tuple(checked("", image).thumbnail for image in images)) == []
+
+
+def test_images_are_joined_only_if_their_labels_agree():
+    thumbnails = tuple(c.thumbnail for c in clips(frames=2))
+    labels = [np.roll(case(n // 2)[1], n % 2, axis=0) for n in range(20)]
+    labels[1] = case(11)[1]
+    pairs = near_duplicates(thumbnails, tuple(label_thumbnail(label.T) for label in labels))
+    assert sorted(map(sorted, pairs)) == [[n, n + 1] for n in range(2, 20, 2)]
 
 
 @pytest.mark.slow
