@@ -11,10 +11,10 @@ import typer
 from typer import Argument, Option
 
 from monai_superunet import __version__
-from monai_superunet.bundle import locate
 from monai_superunet.cli import options as shared
 from monai_superunet.cli.compare import compare
 from monai_superunet.cli.evaluate import evaluate
+from monai_superunet.cli.label import label
 from monai_superunet.cli.measure import measure
 from monai_superunet.cli.predict import demo, predict
 from monai_superunet.errors import explain
@@ -137,19 +137,4 @@ def upgrade(
     upgrade_all(bundle)
 
 
-@app.command()
-def label(
-    studies: Annotated[Path, Argument(help="A folder of images to label.")],
-    bundle: Annotated[str, Option(help="A bundle's name or folder.")] = locate.DEFAULT_BUNDLE,
-    port: Annotated[int, Option(min=1, max=65535, help="The port to listen on.")] = 8000,
-    host: Annotated[
-        str, Option(help="The address to listen on. The server has no authentication.")
-    ] = "127.0.0.1",
-    allow_origin: Annotated[
-        list[str] | None, Option(help="A web page's origin that may call the server. Repeatable.")
-    ] = None,
-) -> None:
-    """Start a MONAI Label server, to correct masks and fine-tune on them."""
-    from monai_superunet.label.server import serve
-
-    serve(studies, bundle, host, port, allow_origin or [])
+app.command()(label)
