@@ -71,8 +71,8 @@ def _entry(value: Any, config: Config) -> Any:
         return {"_target_": None, "keys": "image"} | value
     if name == "RandPatchd":
         return {"_target_": None, "keys": ["image", "label"], "mode": entries.PATCH_MODES} | value
-    if name == "Muon" and "wiring." in str(value.get("pretrained")):
-        return value | {"pretrained": entries.PRETRAINED_PARAMETERS}
+    if name == "Muon":  # its checkpoints have AdamW's state for the wider kernels
+        return value | {"pretrained": entries.PRETRAINED_PARAMETERS, "widest": 192}
     steps = value.get("transforms", [])
     if restored := next((step for step in steps if _name(step) == "Restored"), None):
         new = entries.postprocessing(restored.get("threshold", 0.5))
