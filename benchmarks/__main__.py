@@ -1,12 +1,14 @@
 """Runs the benchmarks in turn, and prints each ratio beside its target."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import pandas as pd
 import typer
 
 from benchmarks import interfaces, prediction, training
+from benchmarks.release import against_release
 from monai_superunet.errors import hide_tracebacks, unknown
 from monai_superunet.utils.console import say
 from monai_superunet.utils.tables import show_table
@@ -24,13 +26,19 @@ _BENCHMARKS = {
 def main(
     data: Annotated[Path, typer.Argument(help="CHASE_DB1, as downloaded.")],
     only: Annotated[list[str] | None, typer.Option(help=", ".join(_BENCHMARKS))] = None,
+    release: Annotated[
+        Path | None, typer.Option(help="A checkout of an earlier release, to time against alone.")
+    ] = None,
 ) -> None:
     """Takes about 25 minutes. Run nothing else meanwhile."""
     rows = []
-    for name in only or _BENCHMARKS:
-        if name not in _BENCHMARKS:
-            raise unknown("benchmark", name, _BENCHMARKS)
-        for row in _BENCHMARKS[name](data):
+    benchmarks: dict[str, Any] = (
+        {"release": partial(against_release, release=release)} if release else _BENCHMARKS
+    )
+    for name in only or benchmarks:
+        if name not in benchmarks:
+            raise unknown("benchmark", name, benchmarks)
+        for row in benchmarks[name](data):
             say(f"{row.what}: {row.ours} {row.result}")
             rows.append(row)
     table = pd.DataFrame(rows).replace({"met": {True: "yes", False: "NO"}})

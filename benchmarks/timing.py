@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
@@ -33,11 +34,13 @@ def ratio_row(what: str, seconds: Sequence[float], target: float, least: bool = 
     ours, baseline = seconds
     over, ratio = "over " * least, baseline / ours
     times = f"{ours:.3g} s", f"{over}{baseline:.3g} s"
-    return Row(what, *times, f"{over}{ratio:.1f}×", f"{target:g}×", ratio >= target)
+    return Row(what, *times, f"{over}{ratio:.3g}×", f"{target:g}×", ratio >= target)
 
 
-def python(*arguments: object) -> None:
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+def python(*arguments: object, cwd: Path | None = None) -> None:
+    """Python takes the package from `cwd` before the installed one."""
+    command = [sys.executable, *map(str, arguments)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=cwd)
 
 
 def superunet(*arguments: object) -> None:
