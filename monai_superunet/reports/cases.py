@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from monai_superunet.io.masks import PALETTE
-from monai_superunet.metrics import METRICS
+from monai_superunet.metrics import METRICS, class_column
 from monai_superunet.reports.views import ViewFolder
 
 Row = Mapping[Any, Any]
@@ -57,7 +57,8 @@ def list_cases(
         name = str(row["case"])
         if name not in cases:
             cases[name] = {"name": name, "values": {}, "classes": {}, "view": views.read(name)}
-        cases[name].setdefault("tags", [tag for key, tag in _TAGS.items() if row.get(key)])
+        earlier = cases[name].get("tags", [])
+        cases[name]["tags"] = [tag for key, tag in _TAGS.items() if row.get(key) or tag in earlier]
         return cases[name]
 
     for row in _rows(summary):
@@ -66,13 +67,13 @@ def list_cases(
         case["source"] = row.get("source", "")
         case["values"] = _numbers({"Uncertainty": row.get("uncertainty")})
         case["classes"][str(row.get("class", ""))] = _measures(row)
-    for row in _rows(scores):
+    for row in (row for row in _rows(scores) if "unpaired" not in row):
         case = case_of(row)
         # With several classes these are means over them, and each class has its own as well.
-        own = _scores(row, "", "Mean " if len(classes) > 1 else "")
+        own = _scores(row, prefix="Mean " if len(classes) > 1 else "")
         case["values"] = own | case["values"]
         for name in classes if len(classes) > 1 else ():
-            case["classes"][name] = _scores(row, f"_{name}", "") | case["classes"].get(name, {})
+            case["classes"][name] = _scores(row, name) | case["classes"].get(name, {})
     ordered, order = _worst_first(list(cases.values()))
     return {
         "cases": ordered,
@@ -99,10 +100,11 @@ def _measures(row: Row) -> dict[str, float]:
     return _numbers(values)
 
 
-def _scores(row: Row, suffix: str, prefix: str) -> dict[str, float]:
+def _scores(row: Row, class_name: str | None = None, prefix: str = "") -> dict[str, float]:
     unit = "mm" if row.get("hd95_unit") == "mm" else "px"
     headings = METRICS | {"hd95": f"HD95 ({unit})"}
-    return _numbers({prefix + text: row.get(key + suffix) for key, text in headings.items()})
+    columns = {key: class_column(key, class_name) if class_name else key for key in headings}
+    return _numbers({prefix + text: row.get(columns[key]) for key, text in headings.items()})
 
 
 def _numbers(values: Row) -> dict[str, float]:

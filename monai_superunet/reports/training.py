@@ -11,7 +11,7 @@ import pandas as pd
 from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.reports.cases import list_cases
 from monai_superunet.reports.page import write_page
-from monai_superunet.reports.scores import score_table
+from monai_superunet.reports.scores import describe_scores
 from monai_superunet.reports.views import ViewFolder
 from monai_superunet.utils.tables import read_scores
 
@@ -65,8 +65,7 @@ def write_training_report(
         kept=history[best - 1] if 0 < best <= len(history) else None,
         too_short=why_too_short(history),
         curves=[_curve(history, "dice", best), _curve(history, "loss", best)],
-        scores=None if scores is None or scores.empty else score_table(scores, scheme.names),
-        scored=0 if scores is None else len(scores),
+        scores=None if scores is None or scores.empty else describe_scores(scores, scheme.names),
         listing=list_cases(run_folder, ViewFolder(test, "predict"), scheme.names, summary, scores),
     )
 

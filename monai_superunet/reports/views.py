@@ -7,6 +7,7 @@ in a few tall sheets.
 import hashlib
 import os
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,8 +47,11 @@ class ViewFolder:
     def has(self, name: str) -> bool:
         return self._file(name, "json").exists()
 
-    def remove(self, name: str) -> None:
-        self._file(name, "json").unlink(missing_ok=True)
+    def keep_only(self, names: Iterable[str]) -> None:
+        kept = set(map(_id, names))
+        for path in self.path.glob("*"):
+            if path.name.partition(".")[0] not in kept:
+                path.unlink()
 
     def write(
         self,
@@ -60,7 +64,7 @@ class ViewFolder:
         overlay: Path | None = None,
     ) -> None:
         """Write a case's pictures, and its overlay too if that has a path."""
-        self.remove(name)
+        self._file(name, "json").unlink(missing_ok=True)  # it comes last, as the sign of a full set
         masks = {"mask": mask} if reference is None else {"mask": mask, "reference": reference}
         if scan.spatial_dims == 2:
             picture = overlays.fitted_picture(scan)

@@ -15,6 +15,7 @@ from monai_superunet.data.scheme import LabelOptions, LabelScheme
 from monai_superunet.errors import InputError, listing
 from monai_superunet.metrics import METRICS, score_case
 from monai_superunet.metrics.scores import FAILURES
+from monai_superunet.workflows.evaluation_page import EvaluationPage
 from monai_superunet.workflows.saved_masks import entries_of
 from monai_superunet.workflows.scored_pairs import PairReader, pair_predictions
 
@@ -38,6 +39,8 @@ def score_saved(
     predicted_classes: str | None = None,
     partial: bool = False,
     tolerance: float | None = None,
+    page_folder: Path | None = None,
+    images: str | None = None,
 ) -> pd.DataFrame:
     """A row of scores for each prediction.
 
@@ -47,6 +50,8 @@ def score_saved(
         predicted_classes: what the predictions' values mean, in the form of --classes.
         partial: whether to score what pairs up. The rest get a row that says so under `unpaired`.
         tolerance: of surface Dice, in the unit of HD95.
+        page_folder: where to write `report.html`, if anywhere.
+        images: the predictions' images, for that page.
     """
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise InputError(f"The tolerance must be 0 or more, got {tolerance}.")
@@ -54,10 +59,13 @@ def score_saved(
     masks = [case.image for case in cases]
     fov_of = _fields_of_view(masks, fov) if fov else {}
     seen = {mask for mask, entry in entries_of(masks).items() if entry.trained_on}
+    page = EvaluationPage(page_folder, cases, images) if page_folder else None
     reader = PairReader(cases, Path(labels), options or LabelOptions(), predicted_classes)
 
     def score(case: Case) -> dict[str, Any]:
         mask, reference, grid = reader.read(case)
+        if page:
+            page.draw(case, mask, reference, grid, reader.scheme)
         scores = score_case(
             mask,
             reference,
@@ -74,6 +82,8 @@ def score_saved(
     table = pd.DataFrame([*for_each_case(cases, score, "Scoring"), *unpaired])
     if table["dice"].isna().all():
         raise InputError("Every pixel is ignored or outside the field of view, so none is scored.")
+    if page:
+        page.write(table, reader.scheme, field_of_view=bool(fov))
     return table
 
 

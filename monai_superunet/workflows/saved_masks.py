@@ -11,7 +11,7 @@ from monai_superunet.errors import listing
 from monai_superunet.io.files import exists
 from monai_superunet.io.scan import Scan
 from monai_superunet.prediction.journal import Entry, read_journal
-from monai_superunet.prediction.sources import content_of
+from monai_superunet.prediction.sources import content_of, identity
 
 
 def find_masks(pattern: str) -> list[Path]:
@@ -42,16 +42,21 @@ def images_of(masks: Sequence[Path], images: str | None) -> dict[Path, Path]:
     if images is None:
         entries = entries_of(masks).items()
         return {mask: image for mask, entry in entries if (image := _source(mask, entry))}
-    files = sorted(set(expand(images, Path())) - set(masks))
+    files = find_images(images, masks)
     if len(masks) == len(files) == 1:
         return {masks[0]: files[0]}
-    if Path(images).is_dir():
-        files = sorted(set(files) - set(labels_among(files, Path(images)))) or files
     mask_of, problems = match(files, masks)
     if problems:
-        advice = "A pattern such as 'folder/*_mask.png' picks one set of masks."
-        raise listing(f"Cannot pair each mask with one image in '{images}'. {advice}", problems)
+        raise listing(f"Cannot pair each mask with one image in '{images}'.", problems)
     return {mask: image for image, mask in mask_of.items()}
+
+
+def find_images(pattern: str, masks: Sequence[Path]) -> list[Path]:
+    """The images that a folder, a file or a pattern names, without any masks among them."""
+    known = set(map(identity, masks))
+    files = [file for file in expand(pattern, Path()) if identity(file) not in known]
+    labels = set(labels_among(files, Path(pattern)) if Path(pattern).is_dir() else ())
+    return [file for file in files if file not in labels] or files
 
 
 def blank_image(grid: Scan) -> Scan:

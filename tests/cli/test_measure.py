@@ -60,3 +60,15 @@ def test_other_files_are_not_overwritten(name, tmp_path):
     before = snapshot(tmp_path)
     assert "Choose another output folder" in refused("measure", "masks", "-o", "out")
     assert snapshot(tmp_path) == before
+
+
+def test_a_file_for_each_structure_is_one_case_of_its_image():
+    for name in ("s1", "s2"):
+        save_volume(Path(f"ct/{name}.nii.gz"), np.ones((12, 12, 12), np.float32))
+        for side, structure in ((2, "liver"), (3, "spleen")):
+            mask = np.zeros((12, 12, 12), np.uint8)
+            mask[side * 2 : side * 3, 1:3, 1:3] = 1
+            save_volume(Path(f"masks/{name}/{structure}.nii.gz"), mask)
+    superunet("measure", "masks", "--images", "ct", "-o", "out")
+    rows = summary()[["case", "class", "voxels"]].values.tolist()
+    assert rows == [[name, *own] for name in ("s1", "s2") for own in (["liver", 8], ["spleen", 12])]

@@ -182,7 +182,7 @@ def write_version_1(folder, name, mask):
         "made_from": f"{source.stat().st_size} {source.stat().st_mtime_ns} 0123456789abcdef False",
         "trained_on": False,
         "rows": [
-            {"class": "vessel", "pixels": int((mask > 0).sum()), "area_mm2": None, "share": 0.1}
+            {"class": "foreground", "pixels": int((mask > 0).sum()), "area_mm2": None, "share": 0.1}
         ],
     }
     journal = folder / "out" / ".superunet-journal"

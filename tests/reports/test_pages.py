@@ -11,7 +11,7 @@ import pytest
 from monai_superunet.reports.cases import list_cases
 from monai_superunet.reports.page import write_page
 from monai_superunet.reports.views import ViewFolder
-from tests.helpers import case, pixels_of, save, save_volume, superunet
+from tests.helpers import QUICK, case, pixels_of, refused, save, save_volume, superunet
 
 pytestmark = pytest.mark.slow
 AWKWARD = ["<img src=x onerror=alert(1)>", "=1+1", 'a, "b" #c %20 {{7}}', "<!--<script>", "眼"]
@@ -150,3 +150,36 @@ def test_five_thousand_cases_are_listed_a_few_at_a_time_with_the_flagged_first(v
     assert len(names(page)) == 120
     page.fill("#search", "unlike")
     assert names(page) == ["c7"]
+
+
+def test_evaluate_shows_the_worst_first_with_its_reference_beside_it(squares, visit):
+    shutil.copytree("masks", "labels")
+    shutil.copy("masks/s40.png", "labels/s8.png")
+    Path("masks/s4.png").unlink()
+    command = ("evaluate", "masks", "labels", "--images", "images", "--partial", "-o")
+    assert "scores/report.html" in superunet(*command, "scores")
+    page = visit("scores")
+    assert names(page) == ["s8", "s10", "s40", "s6"]
+    assert "Not scored: 1 case with no prediction (s4)" in page.inner_text("main")
+    page.click(".case img")
+    predicted, true = (green(pane).sum() for pane in panes(page))
+    assert predicted / true == pytest.approx(64 / 1600, rel=0.1)
+    assert "report.html" in refused(*command, "out")
+
+
+def test_a_runs_page_has_each_class_by_name_and_its_test_cases(visit):
+    for seed in range(6):
+        image, label = case(seed, classes=3)
+        save(Path(f"data/images/c{seed}.png"), image)
+        save(Path(f"data/masks/c{seed}.png"), label)
+    superunet("train", "data", "-o", "first", "--classes", "artery=1,vein=2", *QUICK)
+    page = visit(shutil.move("first", "run"))
+    assert "This run was too short" in page.inner_text("main")
+    assert page.locator(".means th").all_text_contents()[2:] == ["artery", "vein"]
+    page.select_option("#class", "vein")
+    worst = pd.read_csv("run/scores.csv").sort_values("dice").iloc[0]
+    shown = page.locator("tbody td[data-heading=Dice]").first.text_content()
+    assert float(shown) == pytest.approx(worst["dice_vein"], abs=0.001)
+    page.click(".case img")
+    assert green(panes(page)[1]).any()
+    assert str(Path.cwd()) not in Path("run/report.html").read_text()
