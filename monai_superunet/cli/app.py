@@ -3,6 +3,7 @@
 They import what they need when they run, since torch alone would make `--help` take seconds.
 """
 
+import logging
 import time
 from pathlib import Path
 from typing import Annotated
@@ -29,6 +30,7 @@ app = typer.Typer(
 
 
 def main() -> None:
+    logging.getLogger("ignite").setLevel(logging.CRITICAL)  # it would repeat each error
     try:
         app(prog_name="superunet")
     except Exception as error:
