@@ -30,14 +30,14 @@ _BUCKET_SIZE, _PASSES = 256, 3
 
 def thumbnail(scan: Scan) -> bytes:
     """The image in grey, shrunk to a few thousand values and stretched over 0 to 255."""
-    small = _shrunk(scan.values.mean(axis=0, dtype=np.float32))
+    small = _shrunk(np.add.reduce([_sampled(channel) for channel in scan.values]))
     stretched = (small - small.min()) / (np.ptp(small) or 1)
     return np.rint(255 * stretched).astype(np.uint8).tobytes()
 
 
 def label_thumbnail(classes: np.ndarray) -> bytes:
     """How much of each of a thumbnail's pixels is labelled, from 0 to 255."""
-    return np.rint(255 * _shrunk((classes > 0).astype(np.float32))).astype(np.uint8).tobytes()
+    return np.rint(255 * _shrunk(_sampled(classes).clip(0, 1))).astype(np.uint8).tobytes()
 
 
 @lru_cache(maxsize=1)  # the planner and the run split the same cases
@@ -73,6 +73,13 @@ def near_duplicates(
             sets.merge(a, b)
             pairs.append((order[a], order[b]))
     return pairs
+
+
+def _sampled(values: np.ndarray) -> np.ndarray:
+    """Six values or more along each side of a thumbnail's pixel, which is enough for its mean."""
+    shape = _SHAPES[values.ndim]
+    steps = (max(1, side // (6 * small)) for side, small in zip(values.shape, shape, strict=True))
+    return values[tuple(slice(None, None, step) for step in steps)].astype(np.float32)
 
 
 def _shrunk(values: np.ndarray) -> np.ndarray:
