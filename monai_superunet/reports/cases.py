@@ -69,8 +69,7 @@ def list_cases(
         case["classes"][str(row.get("class", ""))] = _measures(row)
     for row in (row for row in _rows(scores) if "unpaired" not in row):
         case = case_of(row)
-        # With several classes these are means over them, and each class has its own as well.
-        own = _scores(row, prefix="Mean " if len(classes) > 1 else "")
+        own = _numbers({"Mean Dice": row.get("dice")}) if len(classes) > 1 else _scores(row)
         case["values"] = own | case["values"]
         for name in classes if len(classes) > 1 else ():
             case["classes"][name] = _scores(row, name) | case["classes"].get(name, {})
@@ -100,11 +99,11 @@ def _measures(row: Row) -> dict[str, float]:
     return _numbers(values)
 
 
-def _scores(row: Row, class_name: str | None = None, prefix: str = "") -> dict[str, float]:
+def _scores(row: Row, class_name: str | None = None) -> dict[str, float]:
     unit = "mm" if row.get("hd95_unit") == "mm" else "px"
     headings = METRICS | {"hd95": f"HD95 ({unit})"}
     columns = {key: class_column(key, class_name) if class_name else key for key in headings}
-    return _numbers({prefix + text: row.get(columns[key]) for key, text in headings.items()})
+    return _numbers({text: row.get(columns[key]) for key, text in headings.items()})
 
 
 def _numbers(values: Row) -> dict[str, float]:

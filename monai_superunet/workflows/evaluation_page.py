@@ -27,6 +27,7 @@ class EvaluationPage:
         check_page_is_free(folder, "evaluate", "predict")
         self.folder = folder
         self.cases = cases
+        self.images_given = images is not None
         self.image_of = images_of([case.image for case in cases], images)
         self.views = ViewFolder(folder, "evaluate")
 
@@ -35,11 +36,15 @@ class EvaluationPage:
     ) -> None:
         image = blank_image(grid)
         if path := self.image_of.get(case.image):
-            image = read_image(path, grid.spatial_dims)
             try:
-                mask, reference = (on_grid(own, grid, image) for own in (mask, reference))
+                found = read_image(path, grid.spatial_dims)
+                mask, reference = (on_grid(own, grid, found) for own in (mask, reference))
+                image = found
             except InputError as error:
-                raise InputError(f"{case.image} does not fit {path}: {error}.") from None
+                # An image that nobody asked for must not stand in the way of the scores.
+                if self.images_given:
+                    cause = str(error).rstrip(".")
+                    raise InputError(f"{case.image} cannot be shown on {path}: {cause}.") from None
         self.views.write(case.name, image, mask, reference, ignore_index=scheme.ignore_index)
 
     def write(self, scores: pd.DataFrame, scheme: LabelScheme, *, field_of_view: bool) -> None:

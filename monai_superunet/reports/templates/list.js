@@ -106,7 +106,7 @@ if (!judged) $("show").querySelector("[value=flagged]").remove();
 $("class").append(...listing.classes.map((name) => new Option(name, name)));
 $("class-control").hidden = listing.classes.length < 2;
 $("distributions").hidden = cases.length < 2;
-$("distributions").open = innerWidth > 768;
+$("distributions").open = innerWidth > 768 && cases.length >= 10;
 $("class").addEventListener("input", chooseClass);
 $("limit").addEventListener("input", () => limitTo($("limit").value, "", ""));
 for (const id of ["search", "show", "sort", "from", "to"]) $(id).addEventListener("input", update);
