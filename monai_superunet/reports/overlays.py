@@ -10,6 +10,9 @@ from monai_superunet.io.scan import Scan
 Window = tuple[float, float]
 LONGEST_SIDE = 1600
 _WINDOW_SAMPLES = 250_000
+# In Hounsfield units.
+_AIR = (-3100, -900)
+_SOFT_TISSUE = (-160.0, 240.0)
 
 
 def draw_overlay(
@@ -24,7 +27,7 @@ def draw_overlay(
     (volume, mask, guide), extent = upright(
         scan, scan.values[0], mask, mask if guide is None else guide
     )
-    window, panels = window_of(volume), []
+    window, panels = volume_window(volume, guide), []
     for axis in range(3):
         index = fullest_slice(guide, axis)
         grey, plane = (array.take(index, axis)[:, ::-1] for array in (volume, mask))
@@ -78,6 +81,14 @@ def upright(scan: Scan, *volumes: np.ndarray) -> tuple[list[np.ndarray], np.ndar
 def fullest_slice(mask: np.ndarray, axis: int) -> int:
     areas = np.count_nonzero(mask, axis=tuple(other for other in range(3) if other != axis))
     return int(areas.argmax()) if areas.any() else len(areas) // 2
+
+
+def volume_window(volume: np.ndarray, mask: np.ndarray) -> Window:
+    """One window for all slices. Across a CT's whole range, all soft tissue is the same grey."""
+    window = window_of(volume)
+    if _AIR[0] <= window[0] <= _AIR[1] and (inside := volume[mask > 0]).size:
+        return _SOFT_TISSUE if _SOFT_TISSUE[0] < np.median(inside) < _SOFT_TISSUE[1] else window
+    return window
 
 
 def window_of(values: np.ndarray) -> Window:

@@ -96,7 +96,7 @@ class ViewFolder:
         spacing = extent / volume.shape
         # Across thick slices, the plane that they were taken in is the only sharp one.
         axis = int(spacing.argmax()) if spacing.max() > 1.5 * spacing[2] else 2
-        window = overlays.window_of(volume)
+        window = overlays.volume_window(volume, turned[-1])
         grey, *stacks = (np.moveaxis(v, axis, 0).swapaxes(1, 2)[:, ::-1] for v in (volume, *turned))
         slices, rows, columns = grey.shape
         factor = min(1, _SLICE_SIDE / max(rows, columns))
