@@ -67,4 +67,4 @@ if __name__ == "__main__":
     groups = table["curve"].mask(diagonal, "line at exactly 45°")
     print(percent.groupby(groups, sort=False).max().round(1))
     print("Shapes beyond 3%, 2% or 5%")
-    print(table[(percent > (3, 2, 5)).any(axis=1)].round(3).to_string())
+    print(table[(percent > np.array([3, 2, 5])).any(axis=1)].round(3).to_string())

@@ -10,6 +10,7 @@ PAGE = Path(__file__).with_name("api.md")
 # Module -> its public names; None takes its `__all__`.
 PUBLIC: dict[str, list[str] | None] = {
     "monai_superunet": ["Segmenter", "SuperUNet"],
+    "monai_superunet.workflows.segmenter": ["Analysis"],
     "monai_superunet.networks": [
         *("create_network", "SegmentationNetwork", "ResidualConvBlock", "SqueezeExcitation"),
         *("FusionUpsampling", "DynamicReceptiveField"),

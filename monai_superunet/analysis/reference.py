@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +23,7 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Reference:
-    """Statistics over the cases; nothing here comes from one case alone. By default it is empty.
+    """Statistics over the cases, with no image or name among them. By default it is empty.
 
     Attributes:
         cases: how many it was made from.
@@ -54,8 +54,7 @@ class Reference:
             for number, layer in enumerate(self.features.layers if self.features else ())
             for name, values in layer._asdict().items()
         }
-        header = {"format_version": FORMAT_VERSION} | asdict(self)
-        del header["features"]
+        header = {"format_version": FORMAT_VERSION} | asdict(replace(self, features=None))
         write_bytes(path, safetensors.numpy.save(arrays, {"reference": json.dumps(header)}))
 
     @classmethod
@@ -85,8 +84,9 @@ class Reference:
 
 
 def weights_digest(network: nn.Module) -> str:
-    """The same for the same weights, on any device and in any memory layout."""
+    """The same for the same weights, on any device, and after storing them in half precision."""
     digest = hashlib.sha256()
-    for tensor in network.state_dict().values():
-        digest.update(tensor.to("cpu", torch.float32).contiguous().numpy().tobytes())
+    for name, tensor in network.state_dict().items():
+        digest.update(name.encode())
+        digest.update(tensor.to("cpu", torch.float16).contiguous().numpy().tobytes())
     return digest.hexdigest()[:16]

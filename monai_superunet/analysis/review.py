@@ -32,6 +32,11 @@ class Review:
     review: bool = False
     review_reason: str = ""
 
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """Sorts the worst case last."""
+        return self.review, self.uncertainty
+
     def __bool__(self) -> bool:
         return self.review
 

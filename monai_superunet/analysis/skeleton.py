@@ -69,8 +69,8 @@ def find_skeleton(structure: np.ndarray, spacing: np.ndarray) -> Skeleton:
 
 def mean_radius(structure: np.ndarray) -> float:
     """Area over perimeter, in pixels, which for a long band is half its width."""
-    faces = np.count_nonzero(structure[1:] != structure[:-1])
-    faces += np.count_nonzero(structure[:, 1:] != structure[:, :-1])
+    faces = int(np.count_nonzero(structure[1:] != structure[:-1]))
+    faces += int(np.count_nonzero(structure[:, 1:] != structure[:, :-1]))
     return float(np.count_nonzero(structure) / (max(faces, 1) * np.pi / 4))
 
 

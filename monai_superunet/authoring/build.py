@@ -17,7 +17,7 @@ from monai_superunet.bundle.config import Config
 from monai_superunet.bundle.files import Bundle
 from monai_superunet.bundle.locate import SHIPPED
 from monai_superunet.bundle.run_configs import inference_config
-from monai_superunet.utils.storage import write_json
+from monai_superunet.utils.storage import write_bytes, write_json
 from monai_superunet.utils.weights import load_tensors, save_tensors
 
 
@@ -34,10 +34,11 @@ def write_bundle(spec: BundleSpec, root: Path) -> Bundle:
 
 
 def ship_weights(spec: BundleSpec, run: Bundle, root: Path) -> None:
-    """Copy a run's weights, in half precision, and its record into the bundle at `root`."""
+    """Copy a run's weights, in half precision, its reference and its record to `root`."""
     weights = load_tensors(run.weights_file())
     halved = {name: w.half() if w.is_floating_point() else w for name, w in weights.items()}
     save_tensors(root / files.WEIGHTS, halved)
+    write_bytes(root / files.REFERENCE, (run.root / files.REFERENCE).read_bytes())
     split, record = run.split, run.record
     write_json(root / files.SPLIT, split)
     processes = record["processes"]

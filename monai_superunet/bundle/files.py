@@ -6,6 +6,7 @@ from typing import Any
 
 from monai.bundle import ConfigParser
 
+from monai_superunet.analysis.reference import Reference
 from monai_superunet.bundle import locate
 from monai_superunet.bundle.config import Config, write_config
 from monai_superunet.bundle.entries import FORMAT_VERSION
@@ -17,6 +18,7 @@ from monai_superunet.utils.storage import read_json, write_json
 
 SplitRecord = dict[str, list[dict[str, str]]]
 WEIGHTS = Path("models", "model.pt")
+REFERENCE = Path("models", "review.safetensors")
 LABELS = Path("configs", "labels.json")
 SPLIT = Path("docs", "split.json")
 RECORD = Path("docs", "training.json")
@@ -102,6 +104,11 @@ class Bundle:
     @property
     def has_weights(self) -> bool:
         return (self.root / WEIGHTS).is_file()
+
+    @property
+    def reference(self) -> Reference | None:
+        """What the review flag knows of the training data. Format 1 stored none."""
+        return Reference.load(self.root / REFERENCE) if (self.root / REFERENCE).is_file() else None
 
     def weights_file(self) -> Path:
         if self.has_weights:

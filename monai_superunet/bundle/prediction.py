@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,7 @@ from monai.data import Dataset
 from monai.inferers import Inferer
 from torch import nn
 
+from monai_superunet.analysis.review import Reviewer
 from monai_superunet.bundle import entries, settings
 from monai_superunet.bundle.config import Config, as_path, as_text, needed_by
 from monai_superunet.bundle.files import Bundle
@@ -91,6 +93,7 @@ class Prediction:
             cases = self.cases()
         read = CaseReader(dataset.transform, self.bundle.spatial_dims, self.bundle.scheme)
         model = Model(network, read, inferer, postprocessing, self.device)
+        model = reviewed(model, self.bundle) if self.bundle.has_weights else model
         handlers = [self._outputs, *val_handlers] if self.inputs else []
         return CaseEvaluator(model, Dataset(cases, read), handlers, task="Segmenting")
 
@@ -99,6 +102,8 @@ class Prediction:
         self.bundle.weights_file()
         if not self.inputs:
             raise InputError("Give the images to segment with --dataset_dir.")
+        if (reviewer := evaluator.model.reviewer) and reviewer.caveat:
+            say(reviewer.caveat)
         try:
             evaluator.run()
         finally:
@@ -140,6 +145,13 @@ def trained(network: nn.Module, bundle: Bundle, device: torch.device) -> nn.Modu
     if bundle.record.get("sample"):
         say(f"Warning: {bundle.root} learnt a generated sample, and is no use on real images.")
     return network.to(device).eval()
+
+
+def reviewed(model: Model, bundle: Bundle) -> Model:
+    """`model`, whose weights are `bundle`'s, with a review of each mask."""
+    network = model.network
+    own = network.members[0] if isinstance(network, NetworkEnsemble) else network
+    return replace(model, reviewer=Reviewer(own, bundle.reference))
 
 
 def _differences(one: Bundle, other: Bundle) -> str:

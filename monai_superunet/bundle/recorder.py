@@ -15,11 +15,13 @@ from monai_superunet.bundle.config import Config
 from monai_superunet.bundle.datasets import CheckedData, public_sources, sample_notice
 from monai_superunet.bundle.files import Bundle
 from monai_superunet.bundle.network_defs import local_module, network_name
+from monai_superunet.bundle.prediction import reviewed
 from monai_superunet.bundle.scoring import scorer
 from monai_superunet.bundle.upgrade import upgrade
 from monai_superunet.data.cases import PARTS, Split
 from monai_superunet.errors import InputError
 from monai_superunet.metrics import caveats, summarise, summarise_classes
+from monai_superunet.prediction.calibration import make_reference
 from monai_superunet.prediction.pipeline import Model
 from monai_superunet.reports.training import write_training_report
 from monai_superunet.training.fit import Fit
@@ -96,7 +98,7 @@ class BundleRecorder:
         say(f"Kept epoch {state.best_epoch}, with validation Dice {best['dice']:.4f}.")
         decided_once(lambda: self._store_training(state))
         inherited = {case["fingerprint"] for case in self.run.split.get("inherited", [])}
-        tester = scorer(self.model, self.split.test, self.run.root, inherited)
+        tester = scorer(reviewed(self.model, self.run), self.split.test, self.run.root, inherited)
         try:
             tester.run()
         except InputError as error:
@@ -121,6 +123,7 @@ class BundleRecorder:
             "metadata", metadata.with_version(run.metadata, run.weights_file(), change)
         )
         write_card(run)
+        make_reference(self.model, self.split, last["seconds"]).save(run.root / files.REFERENCE)
 
     def _store_scores(self, scores: pd.DataFrame | None) -> None:
         if scores is not None:
@@ -174,7 +177,7 @@ class BundleRecorder:
             kept = timestamped(weights.parent, "model")
             write_bytes(kept.with_name(f"{kept.name}.pt"), weights.read_bytes())
         upgrade(source)
-        for name in (files.SPLIT, files.RECORD, files.DATA_LICENCE, files.WEIGHTS):
+        for name in (files.SPLIT, files.RECORD, files.DATA_LICENCE, files.REFERENCE, files.WEIGHTS):
             write_bytes(source.root / name, (self.run.root / name).read_bytes())
         source.write_config("metadata", self.run.metadata | {"name": source.metadata["name"]})
         write_card(source)

@@ -14,6 +14,7 @@ from monai_superunet.bundle import scoring, settings
 from monai_superunet.bundle.config import Config, as_path, as_text
 from monai_superunet.bundle.datasets import CheckedData, DataOptions, check_data, sample_data
 from monai_superunet.bundle.files import WEIGHTS, Bundle
+from monai_superunet.bundle.prediction import reviewed
 from monai_superunet.bundle.recorder import BundleRecorder
 from monai_superunet.bundle.run_configs import is_from_monai_label, train_config
 from monai_superunet.data.case_lists import cases_from_items
@@ -209,7 +210,9 @@ class Training:
         load_weights(network_def, self.source.weights_file())
         model = Model(network_def.to(self.device), reader, inferer, postprocessing, self.device)
         folder = scoring.scores_folder(self.output_dir, self.source)
-        return scoring.scorer(model, checked.cases, folder, self.source.seen_fingerprints)
+        return scoring.scorer(
+            reviewed(model, self.source), checked.cases, folder, self.source.seen_fingerprints
+        )
 
     @cached_property
     def _folder(self) -> RunFolder:

@@ -1,6 +1,6 @@
 """The MONAI Label app: its stock bundle tasks, and a choice of the least certain case."""
 
-import math
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from monailabel.tasks.infer.bundle import BundleInferTask
 from monailabel.tasks.train.bundle import BundleTrainTask
 
 from monai_superunet import __version__
+from monai_superunet.analysis.review import Review
 from monai_superunet.bundle.files import Bundle
 from monai_superunet.bundle.network_defs import make_importable
 from monai_superunet.errors import InputError
@@ -22,6 +23,8 @@ from monai_superunet.workflows.segmenter import Segmenter
 
 # MONAI Label's own default of 50 is half an hour on a laptop.
 _EPOCHS = 3
+# It comes last. Asking for its mask then names the fault.
+_UNREADABLE = Review(0.0, False, "The image cannot be read.")
 
 
 class BundleApp(MONAILabelApp):
@@ -64,13 +67,13 @@ class BundleApp(MONAILabelApp):
 
 
 class LeastCertain(Strategy):
-    """Offers the unlabelled images in order of doubt, each once before any comes round again."""
+    """Offers flagged images first, then the most uncertain, each once before any comes again."""
 
     def __init__(self, bundle: Bundle) -> None:
-        super().__init__("The image whose mask the network is least sure of")
+        super().__init__("An image flagged for review, or else the most uncertain one")
         self.bundle = bundle
         self.weights_time: int | None = None
-        self.doubts: dict[str, float] = {}
+        self.reviews: dict[str, Review] = {}
         self.offered: set[str] = set()
 
     def __call__(self, request: dict[str, Any], datastore: Any) -> dict[str, Any] | None:
@@ -82,24 +85,21 @@ class LeastCertain(Strategy):
         if self.offered >= set(waiting):
             self.offered.clear()
         fresh = [name for name in waiting if name not in self.offered]
-        chosen = max(fresh, key=lambda name: self.doubts.get(name, 0))
+        chosen = max(fresh, key=lambda name: self.reviews.get(name, Review(0)).rank)
         self.offered.add(chosen)
-        return {"id": chosen}
+        return {"id": chosen} | (asdict(self.reviews[chosen]) if chosen in self.reviews else {})
 
     def _score(self, paths: dict[str, str]) -> None:
         written = self.bundle.weights_file().stat().st_mtime_ns
         if written != self.weights_time:
             self.weights_time, self.segmenter = written, Segmenter(self.bundle.root)
-            self.doubts.clear()
+            self.reviews.clear()
             self.offered.clear()
-        for name in paths.keys() - self.doubts.keys():
+        for name in paths.keys() - self.reviews.keys():
             try:
-                chances = self.segmenter.probabilities(paths[name])
+                self.reviews[name] = self.segmenter.review(paths[name])
             except InputError:
-                self.doubts[name] = -math.inf  # last; asking for its mask then names the fault
-            else:
-                # Per unit of foreground, so that large structures do not always come first.
-                self.doubts[name] = float((chances * (1 - chances)).sum() / (chances.sum() + 1))
+                self.reviews[name] = _UNREADABLE
 
 
 class _Inference(BundleInferTask):

@@ -9,6 +9,7 @@ from monai.inferers import Inferer
 from monai.transforms import Compose
 from torch import nn
 
+from monai_superunet.analysis.review import Reviewer
 from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError
 from monai_superunet.io.scan import describe_size
@@ -31,15 +32,17 @@ class CaseReader:
     spatial_dims: int
     scheme: LabelScheme
 
-    def __call__(self, case: Item) -> Item:
-        opened = open_image(case["image"], self.spatial_dims)
+    @property
+    def takes_scans(self) -> bool:
+        """Whether the preprocessing starts with our reader, which need not read a file again."""
         first = self.preprocessing
         while isinstance(first, Compose) and first.transforms:
             first = first.transforms[0]
-        # Our own reader need not read the file again.
-        prepared = self.preprocessing(
-            {"image": opened if isinstance(first, ReadImaged) else case["image"]}
-        )
+        return isinstance(first, ReadImaged)
+
+    def __call__(self, case: Item) -> Item:
+        opened = open_image(case["image"], self.spatial_dims)
+        prepared = self.preprocessing({"image": opened if self.takes_scans else case["image"]})
         item = case | prepared | {"scan": opened.scan, "source": opened.name}
         if "label" in case:
             classes = self.scheme.read(case["label"], opened.scan)
@@ -56,6 +59,7 @@ class Model:
     inferer: Inferer
     postprocessing: Steps
     device: torch.device
+    reviewer: Reviewer | None = None
 
     @property
     def scheme(self) -> LabelScheme:
@@ -68,7 +72,8 @@ class Model:
     def segment(self, case: Item) -> Item:
         """`case` with plain `pred` and `probabilities` on its image's own grid.
 
-        The network must be in evaluation mode.
+        With a reviewer it also gets its `review`, and the names of the `thin` classes. The network
+        must be in evaluation mode.
         """
         with torch.no_grad():
             logits = self.inferer(case["image"][None].to(self.device), self.network)
@@ -84,4 +89,9 @@ class Model:
                 "The postprocessing must end in one channel of class numbers at the image's size, "
                 f"{describe_size(size)}. It gave {describe_size(mask.shape)} of {mask.dtype}."
             )
-        return result | {"pred": mask.reshape(size).to(torch.uint8), "probabilities": chances}
+        mask = mask.reshape(size).to(torch.uint8)
+        if self.reviewer:
+            arrays = chances.cpu().numpy(), mask.numpy()
+            result["review"] = self.reviewer(case["scan"], case["image"], *arrays)
+            result["thin"] = self.reviewer.reference.thin
+        return result | {"pred": mask, "probabilities": chances}

@@ -9,6 +9,7 @@ from monai.engines import Evaluator, SupervisedTrainer
 from torch import distributed
 
 from monai_superunet.errors import InputError
+from monai_superunet.prediction.calibration import TIME_SHARE
 from monai_superunet.training.state import EpochRecord, TrainingState, best_epoch
 from monai_superunet.utils.console import say
 from monai_superunet.utils.processes import process_count
@@ -28,7 +29,7 @@ class Schedule:
         state: the run's, whose `began` the budget counts from.
         rate_factor: on the optimiser's own rates, which are the peak.
         anneal: warm up, hold, then decay to zero. Otherwise the rate is constant.
-        minutes: the budget, which includes the final scoring.
+        minutes: the budget, which includes the review flag's reference and the final scoring.
         patience: stop after this many epochs without a better validation Dice. With `anneal`,
             one more epoch takes the rate to zero first, since that often brings the best weights.
         test_cases: how many cases the final scoring has.
@@ -49,7 +50,7 @@ class Schedule:
         self.state = state
         self.rate_factor = rate_factor
         self.anneal = anneal
-        self.budget = None if minutes is None else 60 * minutes
+        self.budget = None if minutes is None else 60 * minutes * (1 - TIME_SHARE)
         self.patience = patience
         self.test_cases = test_cases
         self.reserve = 0.0

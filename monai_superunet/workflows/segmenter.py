@@ -1,7 +1,8 @@
 """A bundle, loaded once: images in, masks out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,37 @@ from monai.data import MetaTensor
 from monai.networks import eval_mode
 from torch import nn
 
+from monai_superunet.analysis.measurements import measure_mask
+from monai_superunet.analysis.review import Review
 from monai_superunet.bundle.files import Bundle
 from monai_superunet.bundle.locate import DEFAULT_BUNDLE
+from monai_superunet.bundle.prediction import reviewed
 from monai_superunet.errors import InputError, explain
 from monai_superunet.prediction.pipeline import CaseReader, Model
 from monai_superunet.utils.processes import pick_device
 
 ImageLike = str | Path | np.ndarray | MetaTensor
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """What `Segmenter.analyse` finds in one image.
+
+    Attributes:
+        mask: each pixel's class number.
+        probabilities: of each foreground class, along the first axis.
+        uncertainty: from 0 to 1; higher is worse.
+        review: whether a person should look at the mask.
+        review_reason: why, in plain sentences; empty where there is no flag.
+        measurements: a dictionary for each foreground class, with the columns of `summary.csv`.
+    """
+
+    mask: np.ndarray = field(repr=False)
+    probabilities: np.ndarray = field(repr=False)
+    uncertainty: float
+    review: bool
+    review_reason: str
+    measurements: list[dict[str, Any]]
 
 
 class Segmenter:
@@ -67,20 +92,50 @@ class Segmenter:
 
     def __call__(self, image: ImageLike) -> np.ndarray:
         """Each pixel's class number, as uint8."""
-        mask = self._segment(image)["pred"].numpy()
-        return np.ascontiguousarray(mask.T if mask.ndim == 2 else mask)
+        return self._as_given(self._segment(image, self._model)["pred"])
 
     def probabilities(self, image: ImageLike) -> np.ndarray:
         """Each foreground class's probability, along the first axis."""
-        chances = self._segment(image)["probabilities"].numpy()
-        return np.ascontiguousarray(chances.swapaxes(1, 2) if chances.ndim == 3 else chances)
+        return self._as_given(self._segment(image, self._model)["probabilities"])
 
-    def _segment(self, image: ImageLike) -> dict[str, Any]:
+    def review(self, image: ImageLike) -> Review:
+        """The `uncertainty`, `review` and `review_reason` of its mask, without measuring it."""
+        return self._segment(image, reviewed(self._model, self.bundle))["review"]
+
+    def analyse(
+        self, image: ImageLike, *, pixel_size: float | Sequence[float] | None = None
+    ) -> Analysis:
+        """The mask, with all that `superunet predict` says of it.
+
+        `pixel_size` is in millimetres: one number, or a pixel's width and height.
+        """
+        case = self._segment(image, reviewed(self._model, self.bundle))
+        scan, mask = case["scan"], case["pred"]
+        rows = measure_mask(
+            mask.numpy(),
+            self.class_names,
+            scan=scan,
+            image=scan,
+            pixel_size=pixel_size,
+            thin=case["thin"],
+        )
+        arrays = self._as_given(mask), self._as_given(case["probabilities"])
+        return Analysis(*arrays, measurements=rows, **asdict(case["review"]))
+
+    @property
+    def _model(self) -> Model:
+        """Built for each call, since a user may replace any of the parts."""
         read = CaseReader(self.preprocessing, self.spatial_dims, self.scheme)
-        model = Model(self.network, read, self.inferer, self.postprocessing, self.device)
+        return Model(self.network, read, self.inferer, self.postprocessing, self.device)
+
+    def _as_given(self, values: torch.Tensor) -> np.ndarray:
+        array = values.numpy()
+        return np.ascontiguousarray(array.swapaxes(-1, -2) if self.spatial_dims == 2 else array)
+
+    def _segment(self, image: ImageLike, model: Model) -> dict[str, Any]:
         mode = eval_mode(self.network) if self.network.training else nullcontext()
         with _plain_errors(), mode:
-            return model.segment(read({"image": image}))
+            return model.segment(model.read({"image": image}))
 
 
 @contextmanager

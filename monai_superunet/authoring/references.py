@@ -1,0 +1,53 @@
+"""Makes the review flag's reference for a bundle that is already trained.
+
+python -m monai_superunet.authoring.references BUNDLE DATA
+"""
+
+import sys
+from pathlib import Path
+
+import torch
+
+from monai_superunet.analysis.reference import Reference
+from monai_superunet.bundle import files
+from monai_superunet.bundle.datasets import DataOptions, check_data
+from monai_superunet.bundle.files import Bundle
+from monai_superunet.data.cases import Split
+from monai_superunet.errors import InputError
+from monai_superunet.prediction.calibration import make_reference
+from monai_superunet.prediction.pipeline import CaseReader, Model
+
+_PARTS = ("network", "preprocessing", "inferer", "postprocessing")
+
+
+def write_reference(bundle: Bundle, data: Path) -> Reference:
+    """From the cases in `data` that `bundle` was trained and validated on."""
+    bundle.weights_file()
+    options, names = DataOptions(), {case["name"] for case in bundle.seen_cases}
+    named = [c for c in options.find(data, bundle.config("train")["layout"]) if c.name in names]
+    cases = check_data(named, data, options, bundle, same_classes=True).cases if named else []
+    by_pixels = {case.fingerprint: case for case in cases}
+    train, validation = (
+        [by_pixels[key] for case in bundle.split[part] if (key := case["fingerprint"]) in by_pixels]
+        for part in ("train", "validation")
+    )
+    if not train:
+        raise InputError(f"{data} has none of the cases that {bundle.root} was trained on.")
+    device = torch.device("cpu")
+    config = bundle.parser(bundle.config("inference"), {"device": device})
+    network, preprocessing, inferer, postprocessing = map(config.get_parsed_content, _PARTS)
+    read = CaseReader(preprocessing, bundle.spatial_dims, bundle.scheme)
+    model = Model(network, read, inferer, postprocessing, device)
+    reference = make_reference(model, Split(train, validation))
+    reference.save(bundle.root / files.REFERENCE)
+    return reference
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    try:
+        made = write_reference(Bundle.find(sys.argv[1]), Path(sys.argv[2]))
+    except InputError as error:
+        sys.exit(str(error))
+    print(f"Wrote {files.REFERENCE} from {made.cases} cases.")
