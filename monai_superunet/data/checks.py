@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from monai_superunet.data.cases import Case
-from monai_superunet.data.duplicates import thumbnail
+from monai_superunet.data.duplicates import label_thumbnail, thumbnail
 from monai_superunet.data.labels.values import count_values
 from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError, listing
@@ -45,7 +45,8 @@ def check_cases(cases: Sequence[Case], spatial_dims: int, scheme: LabelScheme) -
             classes = scheme.read(case.label, image)
             digest = hashlib.sha256(np.ascontiguousarray(classes.T).data).hexdigest()[:16]
             present = tuple(sorted(map(int, count_values(classes))))
-            case = replace(case, label_fingerprint=digest, classes=present)
+            small = label_thumbnail(classes)
+            case = replace(case, label_fingerprint=digest, classes=present, label_thumbnail=small)
         return replace(case, fingerprint=image.fingerprint(), thumbnail=thumbnail(image))
 
     return for_each_case(cases, check, "Checking the data")

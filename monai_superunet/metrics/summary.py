@@ -1,9 +1,8 @@
 """Scores summarised over cases, and what a reader must know beside them."""
 
-from collections.abc import Collection
-
 import pandas as pd
 
+from monai_superunet.data.labels.values import shortened
 from monai_superunet.metrics.scores import FAILURES, METRICS, class_column
 
 _FEW_SUBJECTS = 10
@@ -36,11 +35,12 @@ def caveats(scores: pd.DataFrame) -> list[str]:
     """A sentence for each thing that makes these scores mean less than they seem to."""
     notes = []
     for reason, names in scores.groupby("unpaired")["case"] if "unpaired" in scores else ():
-        notes.append(f"Not scored: {_counted(len(names), 'case')} with {reason} ({_some(names)}).")
+        which = shortened(names.tolist())
+        notes.append(f"Not scored: {_counted(len(names), 'case')} with {reason} ({which}).")
     scores = scores[scores["dice"].notna()]
     if "trained_on" in scores and (seen := scores["case"][scores["trained_on"].eq(True)].tolist()):
         notes.append(
-            f"The bundle was trained on {len(seen)} of these cases ({_some(seen)}), so the "
+            f"The bundle was trained on {len(seen)} of these cases ({shortened(seen)}), so the "
             "scores are too high."
         )
     noun = "subject" if "subject" in scores else "case"
@@ -50,13 +50,14 @@ def caveats(scores: pd.DataFrame) -> list[str]:
             f"It takes {_FEW_SUBJECTS} or more to tell how the next one will score."
         )
     tables = _by_class(scores) or {"the structure": scores}
+    failures = []
     for kind, words in zip(FAILURES, ("Missed", "Predicted but not in the label"), strict=True):
         counts = {name: int(own[kind].sum()) for name, own in tables.items() if kind in own}
         if failed := [f"{name} in {_counted(n, 'case')}" for name, n in counts.items() if n]:
-            notes.append(
-                f"{words}: {', '.join(failed)}. Each counts with a Dice and a precision of 0, and "
-                "with the image's diagonal as its HD95."
-            )
+            failures.append(f"{words}: {shortened(failed)}.")
+    if failures:
+        worst = "Each has a Dice and a precision of 0, and the image's diagonal as its HD95."
+        notes.append(" ".join([*failures, worst]))
     return notes
 
 
@@ -78,7 +79,3 @@ def _spread(values: pd.Series, digits: int) -> str:
 
 def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def _some(names: Collection[str]) -> str:
-    return ", ".join(list(names)[:5]) + (", …" if len(names) > 5 else "")

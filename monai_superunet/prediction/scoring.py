@@ -1,5 +1,6 @@
 """Handlers that score segmented cases at their labels' own size."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, cast
@@ -14,8 +15,8 @@ from monai_superunet.utils.console import say
 from monai_superunet.utils.processes import gather, rank
 from monai_superunet.utils.tables import show_table, write_csv
 
-# The others are in the file. These fit a terminal.
-_SHOWN_BY_CLASS = ("Dice", "Surface Dice", "HD95", "Volume error")
+# As many means as fit a terminal beside a class's name. The file has the rest.
+_SHOWN = ("Dice", "Surface Dice", "HD95", "Volume error")
 
 
 class ValidationDice:
@@ -101,9 +102,10 @@ def report_scores(scores: pd.DataFrame, path: Path | None, *, field_of_view: boo
     show_table(pd.DataFrame({"Metric": summary.keys(), "Score": summary.values()}))
     if by_class := summarise_classes(scored):
         rows = [
-            {"Class": name} | {heading: own.get(heading, "n=0") for heading in _SHOWN_BY_CLASS}
+            {"Class": name} | {h: re.sub(" ± [^ ]+", "", own.get(h, "(n=0)")) for h in _SHOWN}
             for name, own in by_class.items()
         ]
+        say("Each class's means:")
         show_table(pd.DataFrame(rows))
     for unit, steps in scored.groupby("hd95_unit")["surface_tolerance"]:
         within = " to ".join(dict.fromkeys(f"{step:.3g}" for step in (steps.min(), steps.max())))

@@ -48,7 +48,9 @@ def is_one_mark(found: MaskValues, marks: Collection[float]) -> bool:
     if len(marks) <= 1:
         return True
     apart = all(len(file.pixels.keys() & set(marks)) <= 1 for file in found.files)
-    return apart and set(marks) <= {1, *WHITES}
+    # White that only ever fills whole files may mean "not labelled".
+    drawn = {value for file in found.files if len(file.pixels) > 1 for value in file.pixels}
+    return apart and set(marks) <= {1, *WHITES} and (1 not in marks or set(marks) <= drawn)
 
 
 def possible_ignore(found: MaskValues, marks: Collection[float]) -> float | None:

@@ -57,6 +57,9 @@ class MaskEncoding:
             self.smoothed and values.ndim == 2 and not is_painted(values, count_values(values))
         )
         if blurred and (sharp := sharpen(colours)):
+            if not sharp.solid and sharp.base == 0 and 255 in table and values.dtype == np.uint8:
+                # Too thin to reach white here, it is cut where the dataset's other files are.
+                sharp = replace(sharp, marked=values > 127, paint=255)
             return self._two_paints(sharp, table)
         return self._look_up(values, table)
 

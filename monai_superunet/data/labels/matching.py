@@ -33,7 +33,8 @@ def as_before(inventory: Inventory, trained: LabelScheme) -> tuple[LabelScheme, 
     Then whatever the user answered for those labels holds for these.
     """
     masks = trained.masks
-    found = mask_values(inventory.masks, masks.classes, complete=masks.smoothed and not masks.rest)
+    one_value = masks.smoothed and len(trained.names) == 2 and not masks.rest
+    found = mask_values(inventory.masks, masks.classes, complete=one_value)
     structures = trained.structures.by_key()
     if not inventory.names.keys() <= structures.keys():
         return None

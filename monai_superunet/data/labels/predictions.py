@@ -50,13 +50,15 @@ def match_masks(
     own = sorted(value for value, number in table.items() if number > 0)
     binary = len(labels.names) == 2 and doubts.is_one_mark(found, marks)
     # Beside nothing else, white is a binary mask's structure, even if the labels ignore it.
-    white = binary and any(table.get(value) == IGNORED for value in set(marks) & set(WHITES))
+    white = marks and all(value in WHITES and table.get(value) == IGNORED for value in marks)
     if white or not (encoding.rest or found.present() <= table.keys()):
         if binary and _is_same_structure(own, marks, labels, said):
             classes = dict.fromkeys(marks, 1)
         elif _are_numbers_of(labels, own, marks, found):
             classes = {value: int(value) for value in marks}
-        elif not said.classes and not labels.structures.classes and _are_alike(own, marks):
+        elif (
+            not (white or said.classes) and not labels.structures.classes and _are_alike(own, marks)
+        ):
             return None
         else:
             raise _mismatch(labels, marks)

@@ -119,14 +119,15 @@ def mask_values(
 
     Args:
         known: values that already have a meaning.
-        complete: whether `known` has every class, so that other values on edges are smoothing.
+        complete: whether `known` has the only class, so that other values on edges are smoothing.
     """
     dims = max((profile.spatial_dims for profile in profiles), default=2)
     if palette := _shared_palette(profiles, set(known)):
         return MaskValues([own for p in profiles if (own := p.indexed or p.exact)], dims, palette)
     levels = {value for p in profiles if p.cut and p.exact for value in p.exact.pixels}
     edge_levels = 4 < len(levels) <= FEW
-    soft = (len(levels) > FEW or (edge_levels and complete)) and not levels <= set(known)
+    unexplained = len(levels - set(known)) > 1  # one may be the background
+    soft = unexplained and (len(levels) > FEW or (edge_levels and complete))
     cut = [p for p in profiles if p.cut and (soft or not p.exact)]
     whole = [p for p in profiles if p.exact and not (p.cut and soft)]
     blurred = _blurred(whole, known)

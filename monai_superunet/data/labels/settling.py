@@ -23,8 +23,8 @@ MOST_CLASSES = 255
 
 def survey_values(inventory: Inventory, said: Meaning) -> MaskValues:
     """The masks' values, read in the way that suits what was said."""
-    listed_all = bool(said.classes) and not said.rest()
-    found = mask_values(inventory.masks, said.table(), complete=listed_all)
+    one_value = len(said.classes) == 1 and not said.rest()
+    found = mask_values(inventory.masks, said.table(), complete=one_value)
     if said.rest():
         return replace(found, files=[*found.files, *found.blurred], blurred=())
     return found

@@ -105,11 +105,18 @@ def _has_third_paint(
     around = _neighbourhoods(colours, stray)
     shares = [_flat(around, gap).mean()]
     if len(colours) == 3:
-        # A blend of two paints lies on the line between them.
-        offsets, line = around[:, 4].T - base.astype(float), paint - base.astype(float)
-        aside = np.abs(offsets - np.outer(offsets @ line / (line @ line), line)).max(axis=1)
-        shares.append(np.mean(aside > 0.35 * gap))
+        shares.append(np.mean(_off_colour(around[:, 4].T, base, paint) > 0.35 * gap))
     return any(share > 0.15 and share * count >= 10 for share in shares)
+
+
+def _off_colour(pixels: np.ndarray, base: np.ndarray, paint: np.ndarray) -> np.ndarray:
+    """How far each pixel is from a blend of two paints, whose luma and chroma blur separately."""
+    offsets = np.vstack([paint, pixels]) - base.astype(float)
+    luma = offsets @ _LUMA
+    chroma = offsets - luma[:, None]
+    along = (chroma[1:] @ chroma[0] / max(chroma[0] @ chroma[0], 1)).clip(min=0)
+    other_hue = np.abs(chroma[1:] - np.outer(along, chroma[0])).max(axis=1)
+    return np.maximum(other_hue, np.abs(luma[1:]) - abs(luma[0]))
 
 
 def _level(colours: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from monai_superunet.data.cases import Case
 from monai_superunet.data.scheme import LabelOptions, LabelScheme
 from monai_superunet.data.survey import settle_labels
 from monai_superunet.errors import InputError
+from monai_superunet.io.reader import read_image
 from tests.helpers import save, save_volume
 
 
@@ -47,6 +48,10 @@ def settle(labels, *words, image=None, **context):
     scheme = settle_labels(cases, options, **context)
     stored = LabelScheme.from_json(json.loads(json.dumps(scheme.to_json())))
     assert stored == scheme
+    # A resumed run must read the same labels in the same way, with no options.
+    resumed = settle_labels(cases, LabelOptions(), data=context.get("data"), trained=stored)
+    grid = read_image(image) if image else None
+    assert all(np.array_equal(resumed.read(one, grid), scheme.read(one, grid)) for one in labels)
     return stored
 
 

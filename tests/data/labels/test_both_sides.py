@@ -124,6 +124,12 @@ def test_a_binary_mask_is_not_scored_as_one_of_several_classes():
     assert [scores(*words)["dice"] for words in asked()] == pytest.approx([1 / 3, 1], abs=1e-5)
 
 
+def test_a_white_mask_is_not_taken_for_the_ignore_value_of_several_classes():
+    sides(thirds(0, 1, 2, 255), thirds(0, 255, 255, 0))
+    assert asked("--ignore", "255")[-1] == ["--classes", "object=any"]
+    assert scores("--ignore", "255", "--classes", "object=any")["dice"] == 1
+
+
 def test_class_numbers_and_colours_meet():
     colours = (0, 0, 0), (0, 200, 0), (200, 0, 0)
     sides(thirds(*colours), thirds(0, 1, 2))

@@ -65,6 +65,7 @@ NEAR = {
     "grey.jpg": MASK * np.uint8(128),
     "rgb.jpg": coloured(255, 255, 255),
     "red.jpg": coloured(*RED),
+    "yellow.jpg": coloured(255, 255, 0),
 }
 
 
@@ -84,6 +85,12 @@ def test_ones_white_and_jpeg_may_be_mixed_in_a_dataset(tmp_path):
     scheme = settle(paths)
     assert all(overlap(scheme.read(path).T, MASK) >= 0.97 for path in paths[:-1])
     assert not scheme.read(paths[-1]).any()
+
+
+def test_every_smoothed_file_is_cut_at_the_same_level():
+    faint, bright = (ndimage.gaussian_filter(255 * mask, 1.5) for mask in (disc(radius=2), disc()))
+    paths = write([faint, bright])
+    assert np.array_equal(settle(paths).read(paths[0]).T, faint > 127)
 
 
 @pytest.mark.parametrize("ending", [".png", ".jpg"])
@@ -164,7 +171,7 @@ def test_a_few_levels_that_lie_only_on_edges_are_asked_about():
     large = Image.fromarray(disc(size=(128, 144), radius=20) * 255)
     paths = write([large.reduce(2)])
     smoothed, classes = asked(paths)
-    assert len(settle(paths, *classes).names) == 5
+    assert np.unique(settle(paths, *classes).read(paths[0])).tolist() == [0, 1, 2, 3, 4]
     assert np.array_equal(
         settle(paths, *smoothed).read(paths[0]).T, np.array(large.reduce(2)) > 127
     )
@@ -206,6 +213,10 @@ def test_an_ignore_value_is_asked_about(value, dtype, capsys):
     assert (scheme.names, scheme.ignore_index) == (("background", "foreground"), 2)
     assert np.bincount(scheme.read(paths[0]).ravel()).tolist() == [87 * 80, 9 * 80, 96 * 16]
     assert "(ignored)" in (text := capsys.readouterr().out) and "16.7%" in text
+
+
+def test_wholly_white_files_beside_ones_are_asked_about():
+    assert asked(write([disc(), disc(1), disc(2), disc() * 0 + 255]))[0] == ["--ignore", "255"]
 
 
 def test_the_void_index_of_a_palette_is_asked_about():

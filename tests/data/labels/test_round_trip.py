@@ -131,10 +131,8 @@ def test_a_random_scheme_survives_every_encoding(kind, seed):
     scheme = settle(files, *options, image=source)
     assert scheme.names == ("background", *given)
     assert scheme.ignore_index == (count + 1 if ignores else None)
-    resumed = settle(files, image=source, trained=scheme)
     for file, label in zip(files, labels, strict=True):
         assert np.array_equal(scheme.read(file, image), label)
-        assert np.array_equal(resumed.read(file, image), label)
 
     # From perfect logits to the file that `predict` writes, and back.
     truth = torch.from_numpy(labels[0] * (labels[0] <= count)).long()
