@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import tifffile
 import torch
+from skimage.data import astronaut
 
 from monai_superunet import Segmenter
 from monai_superunet.bundle.locate import find_bundle
@@ -51,6 +52,19 @@ def test_the_outputs_agree_with_segmenter(vessels, tmp_path):
     (row,) = pd.read_csv("out/summary.csv").to_dict("records")
     assert (row["class"], row["pixels"]) == ("vessel", mask.sum())
     assert row["share"] == pytest.approx(mask.mean(), abs=1e-6)
+
+
+@pytest.mark.slow
+def test_a_flagged_case_gets_its_mask_and_is_named_last(tmp_path):
+    save(tmp_path / "in" / "eye.png", retina())
+    save(tmp_path / "in" / "portrait.png", astronaut())
+    *_, heading, named, _ = superunet("predict", "in", "-o", "out").splitlines()
+    eye, portrait = pd.read_csv("out/summary.csv").to_dict("records")
+    assert heading == "Flagged for review, 1 of 2 cases:"
+    assert named == f"  portrait: {portrait['review_reason']}"
+    assert (eye["review"], portrait["review"]) == (False, True)
+    assert 0 < eye["uncertainty"] < 1
+    assert masks() == ["eye.png", "portrait.png"]
 
 
 def test_threshold_mirroring_and_ensembles(tmp_path):

@@ -58,6 +58,7 @@ def test_cases_are_sorted_searched_and_limited(squares, visit):
     page.fill("#search", "S4")
     assert names(page) == ["s40", "s4"]
     page.fill("#search", "")
+    page.click("#distributions summary")
     page.locator("#histograms figure", has_text="Area (px)").locator("g").last.click()
     assert names(page) == ["s40"]
     page.fill("#from", "64")
