@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import pandas as pd
 import typer
 
-from benchmarks import interfaces, prediction, training
+from benchmarks import interfaces, memory, prediction, training
 from benchmarks.release import against_release
 from monai_superunet.errors import hide_tracebacks, unknown
 from monai_superunet.utils.console import say
@@ -17,6 +17,7 @@ _BENCHMARKS = {
     "predict": prediction.predict,
     "start": prediction.start,
     "interfaces": interfaces.interfaces,
+    "memory": memory.memory,
     "waiting": training.waiting,
     "time_to_dice": training.time_to_dice,
     "five_minutes": training.five_minutes,
@@ -30,7 +31,7 @@ def main(
         Path | None, typer.Option(help="A checkout of an earlier release, to time against alone.")
     ] = None,
 ) -> None:
-    """Takes about 25 minutes. Run nothing else meanwhile."""
+    """Takes about 40 minutes. Run nothing else meanwhile."""
     rows = []
     benchmarks: dict[str, Any] = (
         {"release": partial(against_release, release=release)} if release else _BENCHMARKS

@@ -1,10 +1,7 @@
 """Each way of predicting, on inputs from small to large."""
 
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -14,7 +11,7 @@ import numpy as np
 from PIL import Image
 from skimage.data import retina
 
-from benchmarks.timing import Row, in_turn
+from benchmarks.timing import Row, in_turn, measured
 from monai_superunet.bundle.locate import find_bundle
 from monai_superunet.workflows.segmenter import Segmenter
 
@@ -33,7 +30,7 @@ def interfaces(_: Path) -> Iterator[Row]:
 
         config = find_bundle(_BUNDLE) / "configs" / "inference.json"
         options = ("--config_file", config, "--dataset_dir", path, "--output_dir", folder / "out")
-        yield _row(f"monai.bundle run, {path.stem}", *_measured("monai.bundle", "run", *options))
+        yield _row(f"monai.bundle run, {path.stem}", *measured("monai.bundle", "run", *options))
 
         for count in (100, 1000):
             (folder / str(count)).mkdir()
@@ -47,20 +44,7 @@ def interfaces(_: Path) -> Iterator[Row]:
 
 
 def _predict(source: Path, bundle: str) -> tuple[float, float]:
-    return _measured(
-        "monai_superunet", "predict", source, "-o", f"{source}.out", "--bundle", bundle
-    )
-
-
-def _measured(*module_and_arguments: object) -> tuple[float, float]:
-    """A whole command's seconds, and its peak memory in GB."""
-    began = time.perf_counter()
-    command = [sys.executable, "-W", "ignore", "-m", *map(str, module_and_arguments)]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, command)
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - began, usage.ru_maxrss * unit / 1e9
+    return measured("monai_superunet", "predict", source, "-o", f"{source}.out", "--bundle", bundle)
 
 
 def _row(what: str, seconds: float, gigabytes: float) -> Row:

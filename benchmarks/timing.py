@@ -1,5 +1,6 @@
 """A benchmark's rows, and timing things in turn."""
 
+import os
 import subprocess
 import sys
 import time
@@ -41,6 +42,17 @@ def python(*arguments: object, cwd: Path | None = None) -> None:
     """Python takes the package from `cwd` before the installed one."""
     command = [sys.executable, *map(str, arguments)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=cwd)
+
+
+def measured(*module_and_arguments: object) -> tuple[float, float]:
+    """A whole command's seconds, and its peak memory in GB."""
+    began = time.perf_counter()
+    command = [sys.executable, "-W", "ignore", "-m", *map(str, module_and_arguments)]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, command)
+    unit = 1 if sys.platform == "darwin" else 1024
+    return time.perf_counter() - began, usage.ru_maxrss * unit / 1e9
 
 
 def superunet(*arguments: object) -> None:

@@ -95,8 +95,9 @@ class Reviewer:
 def uncertainty(probabilities: np.ndarray) -> float | None:
     """Σp(1−p)/Σp over the foreground probabilities above 0.1; None where there are none."""
     total = squares = 0.0
-    for of_class in probabilities:
-        flat = of_class.ravel(order="K")
+    # A ratio, so the network's own grid serves where the image's would be too large.
+    for of_class in getattr(probabilities, "coarse", probabilities):
+        flat = np.asarray(of_class).ravel(order="K")
         likely = flat[flat > _FAINT].astype(float)
         total, squares = total + likely.sum(), squares + np.square(likely).sum()
     return max(0.0, float(1 - squares / total)) if total else None

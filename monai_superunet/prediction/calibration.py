@@ -90,7 +90,7 @@ def _survey(model: Model, split: Split, seconds: float) -> tuple[_Sample, list[s
         few = max(len(split.validation), len(sample.doubts)) < _ENOUGH_MASKS
         if (held_out or few) and segmenting < seconds / 2:
             before, result = time.monotonic(), model.segment(item)
-            doubt = uncertainty(result["probabilities"].numpy())
+            doubt = uncertainty(result["probabilities"])
             sample.doubts += [doubt] if doubt is not None and result["pred"].any() else []
             segmenting += time.monotonic() - before
     return sample, [name for name in model.scheme.names if votes.count(name) > labelled / 2]

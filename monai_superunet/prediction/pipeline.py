@@ -70,7 +70,7 @@ class Model:
         return self.read.spatial_dims
 
     def segment(self, case: Item) -> Item:
-        """`case` with plain `pred` and `probabilities` on its image's own grid.
+        """`case` with a plain `pred`, and array-like `probabilities`, on its image's own grid.
 
         With a reviewer it also gets its `review`, and the names of the `thin` classes. The network
         must be in evaluation mode.
@@ -81,7 +81,8 @@ class Model:
         result = self.postprocessing(item)
         if "probabilities" not in result:  # MONAI's own transforms leave none
             result["probabilities"] = LogitsToMaskd("pred")(item)["probabilities"]
-        chances, mask = plain(result["probabilities"]), plain(result["pred"]).cpu()
+        chances, mask = result["probabilities"], plain(result["pred"]).cpu()
+        chances = chances.numpy(force=True) if isinstance(chances, torch.Tensor) else chances
         size = tuple(chances.shape[1:])
         whole = not mask.is_floating_point() or bool((mask == mask.round()).all())
         if tuple(mask.shape) not in (size, (1, *size)) or not whole:
@@ -91,7 +92,6 @@ class Model:
             )
         mask = mask.reshape(size).to(torch.uint8)
         if self.reviewer:
-            arrays = chances.cpu().numpy(), mask.numpy()
-            result["review"] = self.reviewer(case["scan"], case["image"], *arrays)
+            result["review"] = self.reviewer(case["scan"], case["image"], chances, mask.numpy())
             result["thin"] = self.reviewer.reference.thin
         return result | {"pred": mask, "probabilities": chances}

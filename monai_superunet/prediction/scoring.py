@@ -66,7 +66,8 @@ class ScoreCases:
             return
         scan = case["scan"]
         scores = score_case(
-            *_arrays(case, "pred", "label", "probabilities"),
+            *_arrays(case, "pred", "label"),
+            case["probabilities"],
             spacing=scan.spacing,
             names=self.scheme.names,
             ignore_index=self.scheme.ignore_index,

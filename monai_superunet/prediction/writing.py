@@ -78,7 +78,7 @@ class CaseWriter:
             review = _UNJUDGED if case.get("review") is None else asdict(case["review"])
             self._describe(entry, mask, scan, reference, review)
         if self.probabilities:
-            write_probabilities(chances_path, _array(case["probabilities"]), scan)
+            write_probabilities(chances_path, np.asarray(case["probabilities"]), scan)
         elif not entry.corrections:
             chances_path.unlink(missing_ok=True)  # they would belong to an earlier mask
         entry.made_by = self.made_by

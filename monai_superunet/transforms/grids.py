@@ -54,7 +54,7 @@ def regrid(
             return resize(crop(batch, box), target.size, mode)[0]
         if (box := _box(-edge / steps, (sides - edge) / steps, np.array(target.size))) is not None:
             return paste(batch, box, torch.tensor(target.size), mode, fill)[0]
-    return _resampled(values, to_values, target.size, mode, fill)
+    return resampled(values, to_values, target.size, mode, fill)
 
 
 def background_of(values: torch.Tensor) -> float:
@@ -76,9 +76,15 @@ def _box(starts: np.ndarray, ends: np.ndarray, sides: np.ndarray) -> torch.Tenso
     return torch.from_numpy(box) if inside and np.abs(box - exact).max() < _TOLERANCE else None
 
 
-def _resampled(
-    values: torch.Tensor, to_values: np.ndarray, size: tuple[int, ...], mode: str, fill: float
+def resampled(
+    values: torch.Tensor,
+    to_values: np.ndarray,
+    size: tuple[int, ...],
+    mode: str = "linear",
+    fill: float = 0.0,
 ) -> torch.Tensor:
+    """`values` at each point of a grid of `size`, whose indices `to_values` maps to theirs."""
+
     def moved(some: torch.Tensor, how: str, padding: str) -> torch.Tensor:
         resample = SpatialResample(how, padding, dtype=np.float32)
         return plain(resample(MetaTensor(some), torch.from_numpy(to_values), size))

@@ -1,16 +1,21 @@
 """From a network's logits to a mask that lies on the image's own file."""
 
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
+import torch
 from monai.config import KeysCollection
 from monai.data import MetaTensor
 from monai.transforms import Compose, MapTransform, SqueezeDimd
 
 from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError
-from monai_superunet.transforms.grids import regrid, source_grid
+from monai_superunet.transforms.grids import Grid, regrid, source_grid
+from monai_superunet.transforms.large import DeferredProbabilities
 from monai_superunet.transforms.tensors import Item, affine_of, plain, set_affine, with_meta
+
+_MOST_AT_ONCE = 2**27
 
 
 class LogitsToMaskd(MapTransform):
@@ -18,7 +23,8 @@ class LogitsToMaskd(MapTransform):
 
     It finds the way back from the affine, so it undoes any crop, resize or turn of the
     preprocessing. What the network did not see is background. Each foreground class's probability
-    is added to the item as `probabilities`.
+    is added to the item as `probabilities`. Where those would take over half a gigabyte, they are
+    an object that gives one class at a time by its index, and all of them to `np.asarray`.
 
     Args:
         keys: of the logits.
@@ -47,13 +53,16 @@ class LogitsToMaskd(MapTransform):
         for key in self.key_iterator(item):
             placed = self._placed(item[key], item.get(self.image_key))
             source = source_grid(placed)
-            logits = plain(item[key]).detach().float().cpu()
-            chances = regrid(LabelScheme.probabilities(logits[None])[0], affine_of(placed), source)
-            mask = LabelScheme.decide(chances[None], self.threshold)
-            for name, values in ((key, mask), ("probabilities", chances)):
-                item[name] = with_meta(values, placed)
-                item[name].applied_operations = []
-                set_affine(item[name], source.affine)
+            logits = plain(item[key]).detach().cpu()
+            if len(logits) > 2 and len(logits) * math.prod(source.size) > _MOST_AT_ONCE:
+                item["probabilities"] = DeferredProbabilities.of(logits, affine_of(placed), source)
+                mask = item["probabilities"].mask(self.threshold)[None]
+            else:
+                coarse = LabelScheme.probabilities(logits[None].float())[0]
+                chances = regrid(coarse, affine_of(placed), source)
+                item["probabilities"] = _on_grid(chances, placed, source)
+                mask = LabelScheme.decide(chances[None], self.threshold)
+            item[key] = _on_grid(mask, placed, source)
         return item
 
     def _placed(self, logits: Any, image: Any) -> MetaTensor:
@@ -65,6 +74,13 @@ class LogitsToMaskd(MapTransform):
             f"Logits of shape {tuple(logits.shape)} cannot be placed. They must be one item of a "
             f"batch, with the preprocessed image of their size under {self.image_key!r}."
         )
+
+
+def _on_grid(values: torch.Tensor, image: MetaTensor, grid: Grid) -> MetaTensor:
+    result = with_meta(values, image)
+    result.applied_operations = []
+    set_affine(result, grid.affine)
+    return result
 
 
 class ComposeMask(Compose):

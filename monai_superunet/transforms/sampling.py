@@ -19,6 +19,9 @@ def resize(image: torch.Tensor, size: Sequence[int], mode: str = "linear") -> to
         return resample(image.float(), list(size))
     if list(image.shape[2:]) == list(size):
         return image.float()
+    if mode == "bilinear" and 1 in size:
+        # With anti-aliasing, torch 2.13 repeats the first value down a result one pixel wide.
+        return functional.adaptive_avg_pool2d(resize(image, [max(n, 2) for n in size]), list(size))  # type: ignore[arg-type]
     if image.dim() == 5 or image.is_contiguous():
         return resample(image.float(), list(size))
     # A picture lies in memory row by row, and resampling in that order is much faster.

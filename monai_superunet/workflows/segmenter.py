@@ -30,7 +30,8 @@ class Analysis:
 
     Attributes:
         mask: each pixel's class number.
-        probabilities: of each foreground class, along the first axis.
+        probabilities: of each foreground class, along the first axis. For many classes over a
+            large volume, each is worked out when it is indexed.
         uncertainty: from 0 to 1; higher is worse.
         review: whether a person should look at the mask.
         review_reason: why, in plain sentences; empty where there is no flag.
@@ -119,7 +120,11 @@ class Segmenter:
             pixel_size=pixel_size,
             thin=case["thin"],
         )
-        arrays = self._as_given(mask), self._as_given(case["probabilities"])
+        chances = case["probabilities"]
+        arrays = (
+            self._as_given(mask),
+            chances if self.spatial_dims == 3 else self._as_given(chances),
+        )
         return Analysis(*arrays, measurements=rows, **asdict(case["review"]))
 
     @property
@@ -128,8 +133,8 @@ class Segmenter:
         read = CaseReader(self.preprocessing, self.spatial_dims, self.scheme)
         return Model(self.network, read, self.inferer, self.postprocessing, self.device)
 
-    def _as_given(self, values: torch.Tensor) -> np.ndarray:
-        array = values.numpy()
+    def _as_given(self, values: Any) -> np.ndarray:
+        array = np.asarray(values)
         return np.ascontiguousarray(array.swapaxes(-1, -2) if self.spatial_dims == 2 else array)
 
     def _segment(self, image: ImageLike, model: Model) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import nibabel
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from monai.data import MetaTensor
 from monai.transforms import (
@@ -68,6 +68,8 @@ def test_inverting_a_mask_keeps_its_classes():
 
 
 @given(st.integers(1, 90), st.integers(1, 90))
+@example(1, 3)
+@example(7, 1)
 def test_a_pictures_mask_lies_on_the_picture(tmp_path_factory, height, width):
     folder = tmp_path_factory.mktemp("picture")
     shape = np.zeros((height, width), np.uint8)
