@@ -10,7 +10,7 @@ import numpy as np
 from monai_superunet.data.both_sides import settle_predictions
 from monai_superunet.data.cases import Case
 from monai_superunet.data.finding_labels import find_labels
-from monai_superunet.data.label_sources import LabelSource
+from monai_superunet.data.label_sources import LabelSource, StructureFiles
 from monai_superunet.data.labels.grids import covering, on_grid
 from monai_superunet.data.labels.matching import without_unlisted
 from monai_superunet.data.labels.options import parse_options
@@ -140,4 +140,6 @@ def _label(case: Case) -> LabelSource:
 
 
 def _name(label: LabelSource) -> str:
+    if isinstance(label, StructureFiles) and len({path.parent for _, path in label.files}) == 1:
+        return str(label.files[0][1].parent if len(label.files) > 1 else label.files[0][1])
     return stem(label) if isinstance(label, Path) else str(label)

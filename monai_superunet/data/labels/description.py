@@ -72,4 +72,4 @@ def stands_for(scheme: LabelScheme, number: int, found: MaskValues, inventory: I
 
 def _share(count: int, total: int) -> str:
     share = 100 * count / max(total, 1)
-    return f"{share:.1f}%" if share >= 1 or not count else f"{share:.2g}%"
+    return f"{share:.1f}%" if share >= 0.95 or not count else f"{share:.2g}%"
