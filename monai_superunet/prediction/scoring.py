@@ -65,8 +65,10 @@ class ScoreCases:
             self.unlabelled.append(case["name"])
             return
         scan = case["scan"]
+        mask, label = _arrays(case, "pred", "label")
         scores = score_case(
-            *_arrays(case, "pred", "label"),
+            mask,
+            label,
             case["probabilities"],
             spacing=scan.spacing,
             names=self.scheme.names,
