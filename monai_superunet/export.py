@@ -23,7 +23,7 @@ from monai_superunet.inferers.averaging import Mirrors, mean_of, mirrored
 from monai_superunet.inferers.graphs import network_model, open_session
 from monai_superunet.metrics import dice
 from monai_superunet.networks import SegmentationNetwork
-from monai_superunet.transforms import LogitsToMaskd, ReadImaged, ResizeImaged
+from monai_superunet.transforms import LogitsToMaskd, NormalizeChannelsd, ReadImaged, ResizeImaged
 from monai_superunet.transforms.base import BoxTransform, IntensityTransform
 from monai_superunet.transforms.sampling import paste, size_of, whole_box
 from monai_superunet.utils.storage import write_bytes
@@ -111,6 +111,7 @@ def _is_exportable(segmenter: Segmenter) -> bool:
         segmenter.spatial_dims == 2
         and isinstance(first, ReadImaged)
         and all(isinstance(s, BoxTransform | IntensityTransform | ScaleIntensityd) for s in steps)
+        and not (first.channels or any(isinstance(step, NormalizeChannelsd) for step in steps))
         and len(boxes) <= 1
         and after == [LogitsToMaskd, SqueezeDimd]
         and isinstance(inferer, WindowInferer)

@@ -32,7 +32,7 @@ def _beeche2022(spec: BundleSpec) -> Config:
         "patch_size": [side, side],
         "window_size": "@patch_size",
         "network_def": network_def("super_unet"),
-        "preprocessing": preprocessing([*([] if thin else [resized]), *to_unit_range()]),
+        "preprocessing": preprocessing(spec, [*([] if thin else [resized]), *to_unit_range()]),
         "inferer": inferer(sw_batch_size=32, overlap=0.25, fixed=True),
         "label_mode": "linear" if thin else "nearest",
         "augmentation": [
@@ -72,7 +72,7 @@ def _huang2023(spec: BundleSpec) -> Config:
         "patch_size": [side, side],
         "in_channels": f"$1 if @enhance else {spec.in_channels}",
         "network_def": network_def("full_scale_res_unet"),
-        "preprocessing": preprocessing(steps),
+        "preprocessing": preprocessing(spec, steps),
         "augmentation": [
             _affine(translate_range="$[side // 10 for side in @patch_size]", padding_mode="zeros"),
             component("RandFlipd", keys=_BOTH, prob=0.5, spatial_axis=0),

@@ -12,10 +12,19 @@ import torch
 from nibabel import orientations
 
 from monai_superunet.authoring import recipes
+from monai_superunet.authoring.normalisation import (
+    ChannelProfile,
+    describe_normalisations,
+    normalising_steps,
+    profile_channels,
+    settle_normalisations,
+)
 from monai_superunet.authoring.spec import BundleSpec, DataSource, Recipe
+from monai_superunet.bundle.config import Config
 from monai_superunet.bundle.datasets import CheckedData, DataOptions
 from monai_superunet.bundle.metadata import plain_name
 from monai_superunet.data.cases import Case
+from monai_superunet.data.channel_cases import channels_of
 from monai_superunet.data.checks import check_cases, for_each_case
 from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.data.splits import split_cases
@@ -32,6 +41,7 @@ _WHOLE_IMAGE_SIDE = 160
 _MOST_VOXELS = 160**3
 _PATCH_VOXELS = 130_000
 _MOST_SOFT_CLASSES = 8
+_FUNDUS = "fundus photographs"
 
 
 @dataclass(frozen=True)
@@ -40,12 +50,11 @@ class _Profile:
 
     size: np.ndarray
     spacing: np.ndarray
-    channels: int
     thickness: float
     thin: bool
     fundus: bool
-    hounsfield: bool
-    marked_values: np.ndarray
+    labelled: bool
+    values: list[ChannelProfile]
 
 
 def plan_bundle(data: Path, options: DataOptions) -> tuple[BundleSpec, CheckedData]:
@@ -63,14 +72,23 @@ def plan_for(checked: CheckedData, training: Sequence[Case]) -> BundleSpec:
     cases, scheme, spatial_dims = checked.cases, checked.scheme, checked.spatial_dims
     some = training[:: len(training) // _PROFILED_CASES + 1]
     profiles = for_each_case(some, lambda case: _profile(case, scheme), "Planning")
-    if not any(len(profile.marked_values) for profile in profiles):
+    if not any(profile.labelled for profile in profiles):
         raise InputError(
             f"The training labels in '{checked.name}' are empty, so there is nothing to learn."
         )
-    channels = max(profile.channels for profile in profiles)
-    recipe, modality, how = (
-        _plan_volumes(profiles) if spatial_dims == 3 else _plan_pictures(profiles)
-    )
+    channels = max(len(profile.values) for profile in profiles)
+    files = channels_of(training)
+    methods = settle_normalisations([profile.values for profile in profiles])
+    normalise = normalising_steps(methods, separate=bool(files))
+    known = list(dict.fromkeys(method.modality for method in methods if method.modality))
+    if spatial_dims == 3:
+        calibrated = all(method.window for method in methods)
+        recipe, kind, how = _plan_volumes(profiles, normalise, calibrated)
+    else:
+        recipe, kind, how = _plan_pictures(profiles, normalise)
+    is_fundus = kind == _FUNDUS
+    modality = " and ".join(known) if known and not is_fundus else kind
+    how += "." if is_fundus else describe_normalisations(methods, files)
     recipe = replace(recipe, **recipe_for_classes(scheme))
     name = plain_name(checked.name)
     say(
@@ -86,7 +104,8 @@ def plan_for(checked: CheckedData, training: Sequence[Case]) -> BundleSpec:
         scheme=scheme,
         spatial_dims=spatial_dims,
         in_channels=channels,
-        enhance=channels == 3,
+        channels=files,
+        enhance=channels == 3 and not files,
         recipe=recipe,
         dataset=DataSource(
             title=name,
@@ -114,25 +133,23 @@ def _usual_dims(cases: Sequence[Case]) -> int:
 
 
 def _profile(case: Case, scheme: LabelScheme) -> _Profile:
-    scan = read_image(case.image)
+    scan = read_image(case.source)
     classes = scheme.read(case.label or "", scan)
     marked = (classes > 0) & (classes < len(scheme.names))
     order = np.arange(scan.spatial_dims)
     if scan.affine is not None:
         order = np.argsort(orientations.io_orientation(scan.affine)[:, 0])
     pixels = scan.values
-    grey = scan.spatial_dims == 2 and bool((pixels == pixels[0]).all())
-    inside = pixels[0][marked]
+    picture = scan.spatial_dims == 2 and not case.channels
+    grey = picture and bool((pixels == pixels[0]).all())
     return _Profile(
         size=np.array(scan.size)[order],
         spacing=np.array(scan.spacing or [1.0] * scan.spatial_dims)[order],
-        channels=1 if grey else len(pixels),
         thickness=thickness(marked),
         thin=is_thin(marked),
-        fundus=scan.spatial_dims == 2 and not grey and _is_fundus(pixels),
-        # Air is about -1000 in CT. MRI and photographs have no such values.
-        hounsfield=len(pixels) == 1 and bool(np.mean(pixels < -500) > 0.01),
-        marked_values=inside[:: len(inside) // 5000 + 1].astype(np.float32),
+        fundus=picture and len(pixels) == 3 and not grey and _is_fundus(pixels),
+        labelled=bool(marked.any()),
+        values=profile_channels(case, replace(scan, values=pixels[:1]) if grey else scan, marked),
     )
 
 
@@ -142,26 +159,26 @@ def _is_fundus(pixels: np.ndarray) -> bool:
     return bool(red > green > blue) and 0.3 < lit < 0.95
 
 
-def _plan_pictures(profiles: list[_Profile]) -> tuple[Recipe, str, str]:
+def _plan_pictures(profiles: list[_Profile], normalise: list[Config]) -> tuple[Recipe, str, str]:
     size = np.median([profile.size for profile in profiles], axis=0)
-    labelled = [profile for profile in profiles if len(profile.marked_values)]
+    labelled = [profile for profile in profiles if profile.labelled]
     width = float(np.median([min(profile.thickness, size.min()) for profile in labelled]))
     shrink = min(1.0, _WHOLE_IMAGE_SIDE / float(np.sqrt(size.prod())))
-    window, brightness = _normalisation(profiles)
-    modality = "CT" if window else "pictures"
     if np.mean([profile.thin for profile in labelled]) < 0.5 and width * shrink >= 6:
         working = [max(32, round(side * shrink / 32) * 32) for side in size]
-        how = f"Large structures: whole images at {describe_size(working)}, {brightness}."
-        return recipes.large_structures(working, window=window), modality, how
+        how = f"Large structures: whole images at {describe_size(working)}"
+        return recipes.large_structures(working, normalise=normalise), "pictures", how
     if np.mean([profile.fundus for profile in profiles]) > 0.8:
-        how = "Thin structures: patches of the field of view, with its lighting evened."
-        return recipes.fundus(), "fundus photographs", how
+        how = "Thin structures: patches of the field of view, with its lighting evened"
+        return recipes.fundus(), _FUNDUS, how
     scale = round(float(np.clip(6 / width, 0.05, 1)), 2)
-    how = f"Thin or small structures: patches, at {scale:.0%} of the images' size, {brightness}."
-    return recipes.thin_structures(scale, window=window), modality, how
+    how = f"Thin or small structures: patches, at {scale:.0%} of the images' size"
+    return recipes.thin_structures(scale, normalise=normalise), "pictures", how
 
 
-def _plan_volumes(profiles: list[_Profile]) -> tuple[Recipe, str, str]:
+def _plan_volumes(
+    profiles: list[_Profile], normalise: list[Config], calibrated: bool
+) -> tuple[Recipe, str, str]:
     spacing = np.median([profile.spacing for profile in profiles], axis=0)
     extent = np.median([profile.size * profile.spacing for profile in profiles], axis=0)
     while (extent / spacing).prod() > _MOST_VOXELS:  # coarsen the finest axes first
@@ -169,18 +186,7 @@ def _plan_volumes(profiles: list[_Profile]) -> tuple[Recipe, str, str]:
     patch = np.maximum(np.rint(extent / spacing / 8), 2).astype(int) * 8
     while patch.prod() > _PATCH_VOXELS:
         patch[np.argmax(patch * spacing * (patch > 16))] -= 8
-    window, brightness = _normalisation(profiles)
     rounded = [float(f"{step:.4g}") for step in spacing]
-    how = (
-        f"Patches of {describe_size(patch.tolist())} at {describe_size(rounded)} mm, {brightness}."
-    )
-    return recipes.volumes(patch.tolist(), rounded, window=window), "CT" if window else "MRI", how
-
-
-def _normalisation(profiles: list[_Profile]) -> tuple[list[float] | None, str]:
-    if np.mean([profile.hounsfield for profile in profiles]) < 0.5:
-        return None, "standardised image by image"
-    marked = np.concatenate([profile.marked_values for profile in profiles])
-    # Wider than the structures' own range, so that their surroundings stay visible.
-    low, high = np.rint(np.percentile(marked, (0.5, 99.5)) + np.array([-150, 150])).tolist()
-    return [low, high, (low + high) / 2, (high - low) / 4], f"clipped to {low:g} to {high:g} HU"
+    how = f"Patches of {describe_size(patch.tolist())} at {describe_size(rounded)} mm"
+    recipe = recipes.volumes(patch.tolist(), rounded, normalise=normalise, calibrated=calibrated)
+    return recipe, "volumes of unknown modality", how

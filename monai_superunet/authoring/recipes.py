@@ -13,16 +13,16 @@ def _colour(**deviations: float) -> Config:
     return on_image(".transforms.RandColourd", **deviations)
 
 
-def _resized(window: list[float] | None, **sizing: str) -> list[Config]:
-    return [on_image(".transforms.ResizeImaged", **sizing), *normalising(window)]
+def _resized(normalise: list[Config] | None, **sizing: str) -> list[Config]:
+    return [on_image(".transforms.ResizeImaged", **sizing), *(normalise or normalising(None))]
 
 
-def thin_structures(scale: float = 1.0, *, window: list[float] | None = None) -> Recipe:
+def thin_structures(scale: float = 1.0, *, normalise: list[Config] | None = None) -> Recipe:
     """Patches of a 2-D picture, near its own resolution."""
     return Recipe(
         network=_LIGHT | {"levels": 3, "branch_width": 8},
         settings={"scale": scale},
-        preprocessing=_resized(window, scale="@scale"),
+        preprocessing=_resized(normalise, scale="@scale"),
         patch_size=[96, 96],
         patch={"prob": 0.7, "degrees": 180, "zoom": 1.15, "foreground_share": 0.1},
         intensity=(_colour(contrast=0.15, tint=0.1, brightness=0.1),),
@@ -64,13 +64,13 @@ def any_camera_fundus() -> Recipe:
 
 
 def large_structures(
-    size: list[int], *, epochs: int = 30, window: list[float] | None = None
+    size: list[int], *, epochs: int = 30, normalise: list[Config] | None = None
 ) -> Recipe:
     """Whole 2-D pictures at a small working size."""
     return Recipe(
         network=_LIGHT | {"width": 24, "levels": 4, "branch_width": 16, "stem_stride": 4},
         settings={"working_size": size},
-        preprocessing=_resized(window, spatial_size="@working_size"),
+        preprocessing=_resized(normalise, spatial_size="@working_size"),
         patch_size="@working_size",
         patch={"prob": 0.8, "degrees": 180, "zoom": 1.35, "bend": 0.04, "shift": 0.1},
         intensity=(_colour(contrast=0.15, tint=0.08, mixing=0.04, brightness=0.1),),
@@ -87,13 +87,20 @@ def dermoscopy() -> Recipe:
 
 
 def volumes(
-    patch_size: list[int], spacing: list[float], *, window: list[float] | None = None
+    patch_size: list[int],
+    spacing: list[float],
+    *,
+    normalise: list[Config] | None = None,
+    calibrated: bool = False,
 ) -> Recipe:
-    """Patches of a volume in RAS at a fixed spacing. Mirroring would swap left and right organs."""
+    """Patches of a volume in RAS at a fixed spacing. Mirroring would swap left and right organs.
+
+    `calibrated` values, such as Hounsfield units, vary little from scanner to scanner.
+    """
     return Recipe(
         network=_LIGHT | {"levels": 3, "branch_width": 8, "branch_depth": 1},
         settings={"spacing": spacing},
-        preprocessing=[*to_spacing(), *normalising(window)],
+        preprocessing=[*to_spacing(), *(normalise or normalising(None))],
         patch_size=patch_size,
         patch={
             "prob": 0.5,
@@ -103,7 +110,7 @@ def volumes(
             "foreground_share": 0.5,
             "padding": "border",
         },
-        intensity=(_colour(contrast=0.03 if window else 0.15, tint=0, brightness=0.05),),
+        intensity=(_colour(contrast=0.03 if calibrated else 0.15, tint=0, brightness=0.05),),
         mirror_axes=(),
         batch_size=2,
         epochs=20,

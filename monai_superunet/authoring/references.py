@@ -24,7 +24,8 @@ def write_reference(bundle: Bundle, data: Path) -> Reference:
     """From the cases in `data` that `bundle` was trained and validated on."""
     bundle.weights_file()
     options, names = DataOptions(), {case["name"] for case in bundle.seen_cases}
-    named = [c for c in options.find(data, bundle.config("train")["layout"]) if c.name in names]
+    found = options.find(data, bundle.config("train")["layout"], bundle.channels)
+    named = [case for case in found if case.name in names]
     cases = check_data(named, data, options, bundle, same_classes=True).cases if named else []
     by_pixels = {case.fingerprint: case for case in cases}
     train, validation = (

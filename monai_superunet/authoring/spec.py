@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from monai_superunet.bundle.config import Config
+from monai_superunet.data.channels import Channels
 from monai_superunet.data.scheme import LabelScheme
 
 
@@ -68,6 +69,7 @@ class BundleSpec:
     """A task, its data and its recipe.
 
     Attributes:
+        channels: where each is a file of its own.
         beeche2022: that recipe's learning rate and epochs for this data.
         enhance: whether the huang2023 recipe preprocesses these pictures.
         weights_changes: a line for each set of weights that the bundle has had, oldest first.
@@ -82,6 +84,7 @@ class BundleSpec:
     scheme: LabelScheme
     spatial_dims: int = 2
     in_channels: int = 3
+    channels: Channels | None = None
     beeche2022: tuple[float, int] = (0.001, 40)
     enhance: bool = True
     known_failures: tuple[str, ...] = ()

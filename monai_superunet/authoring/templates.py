@@ -10,8 +10,9 @@ def train_config(spec: BundleSpec) -> Config:
     return entries.TRAINING_CALL | _settings(spec) | _parts(spec) | entries.training_workflow()
 
 
-def preprocessing(steps: list[Config]) -> Config:
-    return component("Compose", transforms=[entries.reading(), *steps])
+def preprocessing(spec: BundleSpec, steps: list[Config]) -> Config:
+    reading = entries.reading() | references(*_channels(spec))
+    return component("Compose", transforms=[reading, *steps])
 
 
 def inferer(**options: object) -> Config:
@@ -22,6 +23,10 @@ def inferer(**options: object) -> Config:
         **references("mirror_axes", "patch_size"),
         **options,
     )
+
+
+def _channels(spec: BundleSpec) -> Config:
+    return spec.channels.to_config() if spec.channels else {}
 
 
 def _settings(spec: BundleSpec) -> Config:
@@ -51,6 +56,7 @@ def _settings(spec: BundleSpec) -> Config:
         "mirror_axes": list(recipe.mirror_axes),
         "window_size": [1280, 1280] if spec.spatial_dims == 2 else [128, 128, 128],
         "spatial_dims": spec.spatial_dims,
+        **_channels(spec),
         "in_channels": spec.in_channels,
         "out_channels": spec.scheme.out_channels,
     }
@@ -68,7 +74,7 @@ def _parts(spec: BundleSpec) -> Config:
     )
     return {
         "network_def": network_def("super_unet", **recipe.network),
-        "preprocessing": preprocessing(recipe.preprocessing),
+        "preprocessing": preprocessing(spec, recipe.preprocessing),
         "augmentation": [patches, *recipe.intensity],
         "inferer": inferer(),
         "postprocessing": entries.postprocessing(),

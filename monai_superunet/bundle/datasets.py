@@ -9,11 +9,13 @@ from pathlib import Path
 
 from monai_superunet.bundle.files import Bundle
 from monai_superunet.data.cases import Case, Split
+from monai_superunet.data.channels import Channels
 from monai_superunet.data.checks import check_cases
 from monai_superunet.data.layouts import find_cases
 from monai_superunet.data.sample import write_sample
 from monai_superunet.data.scheme import LabelOptions, LabelScheme
 from monai_superunet.data.survey import settle_labels
+from monai_superunet.errors import InputError
 from monai_superunet.utils.console import say
 
 
@@ -21,14 +23,21 @@ from monai_superunet.utils.console import say
 class DataOptions:
     """What the user said of a dataset: which files, whose they are, and what the labels mean."""
 
-    images: str | None = None
+    images: str | Sequence[str] | None = None
     labels: str | Sequence[str] | None = None
     subject: str | None = None
     meaning: LabelOptions = field(default_factory=LabelOptions)
 
-    def find(self, data: Path, layout: str | None = None) -> list[Case]:
+    def find(
+        self, data: Path, layout: str | None = None, channels: Channels | None = None
+    ) -> list[Case]:
         return find_cases(
-            data, layout, images=self.images, labels=self.labels, subject=self.subject
+            data,
+            layout,
+            images=self.images,
+            labels=self.labels,
+            subject=self.subject,
+            channels=channels,
         )
 
 
@@ -57,6 +66,7 @@ def check_data(
     With `same_classes` the labels must have `bundle`'s classes. Otherwise a shipped bundle lends
     only its recipe, unless the cases are its own dataset.
     """
+    _check_channels(cases, bundle)
     own_dataset = {case.layout for case in cases} & _layouts_of(bundle)
     keeps = same_classes or own_dataset or not bundle.is_shipped
     scheme = settle_labels(
@@ -96,6 +106,16 @@ def public_sources(cases: Sequence[Case]) -> list[Bundle]:
         found.append(best)
         holds = {bundle: names - holds[best] for bundle, names in holds.items()}
     return found
+
+
+def _check_channels(cases: Sequence[Case], bundle: Bundle) -> None:
+    if bundle.channels or not (own := cases[0].channels):
+        return
+    raise InputError(
+        f"The data has a file for each channel ({Channels(own.channels)}), and this bundle takes "
+        "one file for each case. Choose one channel with --images, or use `superunet train` "
+        "without --bundle, which plans for all of them."
+    )
 
 
 def _layouts_of(bundle: Bundle) -> set[str | None]:

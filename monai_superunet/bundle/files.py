@@ -12,6 +12,7 @@ from monai_superunet.bundle.config import Config, write_config
 from monai_superunet.bundle.entries import FORMAT_VERSION
 from monai_superunet.bundle.migration import migrated
 from monai_superunet.bundle.network_defs import make_importable
+from monai_superunet.data.channels import Channels
 from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError
 from monai_superunet.utils.storage import read_json, write_json
@@ -79,6 +80,12 @@ class Bundle:
         names = self.metadata["network_data_format"]["outputs"]["pred"]["channel_def"].values()
         values = read_json(self.config_file("inference"))["label_values"]  # format 1
         return LabelScheme.from_values(list(names), values)
+
+    @property
+    def channels(self) -> Channels | None:
+        """The channels, where each is a file of its own."""
+        config = read_json(self.config_file("inference"))
+        return Channels.from_config(config.get("channels"), config.get("label_grid"))
 
     @property
     def record(self) -> Config:

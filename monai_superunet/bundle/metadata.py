@@ -55,10 +55,12 @@ def data_format(
     modality: str,
     channels: tuple[int, int],
     classes: Sequence[str],
+    channel_names: Sequence[str] = (),
 ) -> Config:
     """`channels` are the network's, in and out. MONAI Label reads the classes from here."""
     colour = channels[0] == 3 and len(shape) == 2
     inputs = ["red", "green", "blue"] if colour else ["intensity"] * channels[0]
+    inputs = list(channel_names) if len(channel_names) == channels[0] else inputs
     # MONAI parses the metadata too, and would run a name that starts like config code.
     names = [name.lstrip("$@%") or "class" for name in classes]
     common: Config = {

@@ -9,12 +9,14 @@ from typing import Any
 import torch
 from monai.data import Dataset
 from monai.inferers import Inferer
+from monai.utils import ensure_tuple
 from torch import nn
 
 from monai_superunet.analysis.review import Reviewer
 from monai_superunet.bundle import entries, settings
 from monai_superunet.bundle.config import Config, as_path, as_text, needed_by
 from monai_superunet.bundle.files import Bundle
+from monai_superunet.data.channels import Channels
 from monai_superunet.errors import InputError
 from monai_superunet.inferers import NetworkEnsemble
 from monai_superunet.prediction import CaseEvaluator, MaskFolder
@@ -89,7 +91,7 @@ class Prediction:
     ) -> CaseEvaluator:
         cases = dataset.data
         if any("name" not in case for case in cases):  # the user's own list
-            self.inputs = [as_path(case["image"]) for case in cases]
+            self.inputs = [as_path(one) for case in cases for one in ensure_tuple(case["image"])]
             cases = self.cases()
         read = CaseReader(dataset.transform, self.bundle.spatial_dims, self.bundle.scheme)
         model = Model(network, read, inferer, postprocessing, self.device)
@@ -121,6 +123,7 @@ class Prediction:
             self.output_dir,
             self.bundle.spatial_dims,
             self.bundle.scheme,
+            channels=Channels.from_config(*map(self.config.get, ("channels", "label_grid"))),
             made_by=digest.hexdigest()[:16],
             trained_on=set().union(*(bundle.seen_fingerprints for bundle in bundles)),
             **self.options,

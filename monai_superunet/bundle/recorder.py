@@ -152,6 +152,7 @@ class BundleRecorder:
             image["modality"] if known else "n/a",
             (self.fit.in_channels, self.fit.out_channels),
             data.scheme.names,
+            list(self.config.get("channels") or ()),
         )
         return metadata.metadata(about, self.network, self.config["recipe"], shape)
 

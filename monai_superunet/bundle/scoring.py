@@ -39,7 +39,7 @@ def held_out_data(
     if data is None and not (bundle.root / "sample").is_dir():
         raise InputError("Give the images and labels to score with --dataset_dir.")
     data = data or bundle.root / "sample"
-    cases = options.find(data, layout)
+    cases = options.find(data, layout, bundle.channels)
     marked = [case for case in cases if case.part == "test"]
     checked = check_data(marked or cases, data, options, bundle, same_classes=True)
     held_out = {case["fingerprint"] for case in bundle.split.get("test", [])}

@@ -245,7 +245,7 @@ class Training:
             return sample_data(self.source)
         # An empty name would otherwise be the working folder.
         data = as_path(self.dataset_dir) if self.dataset_dir != "" else existing_folder("")
-        cases = self.options.find(data, self.layout)
+        cases = self.options.find(data, self.layout, bundle.channels)
         return check_data(cases, data, self.options, bundle, same_classes=bool(self.finetune))
 
     def _split(self, validation_share: float, test_share: float) -> Split:

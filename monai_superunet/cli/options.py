@@ -35,7 +35,10 @@ Finetune = Annotated[bool, Option("--finetune", help="Start from the bundle's we
 Pretrained = Annotated[
     bool, Option("--pretrained", help="Download ImageNet weights for a ResNet-18 encoder.")
 ]
-Images = Annotated[str | None, Option(help="The images' folder or pattern, if unclear.")]
+Images = Annotated[
+    list[str] | None,
+    Option(help="The images' folder or pattern, if unclear. Repeat it for one file a channel."),
+]
 Labels = Annotated[
     list[str] | None,
     Option(help="The labels' folder or pattern, if unclear. Repeat it for one file a structure."),
@@ -58,13 +61,13 @@ Ignore = Annotated[
 
 
 def data_options(
-    images: str | None, labels: list[str] | None, subject: str | None, *meaning: str | None
+    images: list[str] | None, labels: list[str] | None, subject: str | None, *meaning: str | None
 ) -> "DataOptions":
     """`meaning` is what was given for --classes, --background and --ignore."""
     from monai_superunet.bundle.datasets import DataOptions
     from monai_superunet.data.scheme import LabelOptions
 
-    return DataOptions(images, labels or None, subject, LabelOptions(*meaning))
+    return DataOptions(images or None, labels or None, subject, LabelOptions(*meaning))
 
 
 def overrides(pairs: list[str] | None, **given: Any) -> dict[str, Any]:

@@ -11,13 +11,16 @@ from typing import Any
 from monai_superunet.data import naming
 from monai_superunet.data.annotation_files import claim_annotations
 from monai_superunet.data.cases import Case, Part
-from monai_superunet.data.folders import ONE_FILE_EACH
 from monai_superunet.data.label_sources import CocoImage, LabelSource
 from monai_superunet.data.list_tables import is_header, read_table
 from monai_superunet.errors import InputError, listing
 from monai_superunet.utils.console import say
 from monai_superunet.utils.storage import read_json
 
+_ONE_FILE_EACH = (
+    "A list gives one image for each case. For channels in separate files, give their folder as "
+    "the data, with --images once for each."
+)
 _DECATHLON_PARTS: dict[str, Part | None] = {
     "training": None,
     "validation": "validation",
@@ -30,7 +33,7 @@ def read_csv_cases(path: Path) -> list[Case]:
     """Cases from the columns image and label, and optionally subject and split."""
     table = read_table(path)
     if channels := [h for h in table.unused if re.fullmatch(r"(image|img)[ _]?\d+", h, re.I)]:
-        raise InputError(f"{path} has a second image column, {channels[0]!r}. {ONE_FILE_EACH}")
+        raise InputError(f"{path} has a second image column, {channels[0]!r}. {_ONE_FILE_EACH}")
     has_subjects = any(cells.get("subject") for cells in table.rows.values())
     rows: list[Row] = []
     problems = []
@@ -108,7 +111,9 @@ def cases_from_items(items: Sequence[Mapping[str, Any]], part: Part | None) -> l
 def _one_file(image: Any) -> Any:
     files = image if isinstance(image, list | tuple) else [image]
     if len(files) != 1:
-        raise InputError(f"A case lists {len(files)} images, {naming.some(files)}. {ONE_FILE_EACH}")
+        raise InputError(
+            f"A case lists {len(files)} images: {naming.some(files)}. {_ONE_FILE_EACH}"
+        )
     return files[0]
 
 

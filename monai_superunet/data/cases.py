@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from monai_superunet.data.label_sources import LabelSource
+from monai_superunet.io.channels import ChannelFiles
 
 Part = Literal["train", "validation", "test"]
 PARTS: tuple[Part, ...] = ("train", "validation", "test")
@@ -19,6 +20,7 @@ class Case:
     """An image with its label.
 
     Attributes:
+        image: its file; of several channels' files, the one on the label's grid.
         part: the part that the dataset itself puts the case in, if any.
         fingerprint: of the image's pixels, once the case has been checked.
         label_fingerprint: likewise, of the label's class numbers.
@@ -28,6 +30,7 @@ class Case:
         classes: the class numbers in the label, once the case has been checked.
         subject_stated: whether the user gave the subject, in a list or with `--subject`.
         subject_question: what the user must settle before the case can be split by subject.
+        channels: its files, where it has one for each channel.
     """
 
     name: str
@@ -43,10 +46,21 @@ class Case:
     classes: tuple[int, ...] = ()
     subject_stated: bool = False
     subject_question: str = field(default="", repr=False)
+    channels: ChannelFiles | None = None
+
+    @property
+    def source(self) -> Path | ChannelFiles:
+        """What to read for the image with all its channels."""
+        return self.channels or self.image
+
+    @property
+    def path(self) -> Path:
+        """The image's path, without any channel's name."""
+        return self.channels.case if self.channels else self.image
 
     def as_item(self) -> dict[str, Any]:
         """The dictionary that MONAI's transforms take."""
-        item = {"name": self.name, "subject": self.subject, "image": self.image}
+        item = {"name": self.name, "subject": self.subject, "image": self.source}
         return item if self.label is None else item | {"label": self.label}
 
 

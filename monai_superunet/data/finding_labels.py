@@ -16,6 +16,7 @@ from monai_superunet.data.pairing import (
     named_labels,
     unnamed_labels,
 )
+from monai_superunet.data.unnamed_masks import masks_beside_channels
 from monai_superunet.errors import InputError
 from monai_superunet.io.dicom.headers import is_structures
 from monai_superunet.io.files import find_scans, stem
@@ -59,6 +60,7 @@ def labels_in(folder: Path, files: Sequence[Path]) -> list[Path]:
         named_labels(files, folder)
         or find_annotation_files(folder)
         or unnamed_labels(files, folder)
+        or masks_beside_channels(files)
     )
 
 

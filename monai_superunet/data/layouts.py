@@ -7,6 +7,7 @@ from pathlib import Path
 from monai_superunet.data import naming
 from monai_superunet.data.case_lists import is_case_list, read_csv_cases, read_decathlon
 from monai_superunet.data.cases import Case
+from monai_superunet.data.channels import Channels
 from monai_superunet.data.finding_labels import labels_in
 from monai_superunet.data.folders import pair_folder
 from monai_superunet.data.known_datasets import LAYOUTS, Known, recognise
@@ -24,22 +25,26 @@ def find_cases(
     source: str | Path | int,
     layout: str | None = None,
     *,
-    images: str | None = None,
+    images: str | Sequence[str] | None = None,
     labels: str | Sequence[str] | None = None,
     subject: str | None = None,
+    channels: Channels | None = None,
 ) -> list[Case]:
     """The cases in a folder or a list, with their subjects, which are printed.
 
     Args:
         source: a folder, a CSV file or a Decathlon `dataset.json`.
         layout: the known dataset that is expected. Other data is found all the same.
-        images: a folder or a pattern that picks the images.
+        images: a folder or a pattern that picks the images; or several, one for each channel.
         labels: likewise for the labels; or several, one for each structure.
         subject: a regular expression whose first group, in an image's path, is its subject.
+        channels: those of the bundle that the cases are for, if it takes a file for each.
     """
     if layout is not None and layout not in LAYOUTS:
         raise unknown("layout", layout, LAYOUTS)
-    patterns = [labels] if isinstance(labels, str) else list(labels or [])
+    images, patterns = (
+        [own] if isinstance(own, str) else list(own or []) for own in (images, labels)
+    )
     path = Path(str(source)).expanduser()
     if path.is_file():
         if images or patterns:
@@ -50,7 +55,7 @@ def find_cases(
         folder = existing_folder(source)
         files = find_scans(folder)
         known = recognise(files, layout)
-        cases = _in_folder(folder, files, known, images, patterns)
+        cases = _in_folder(folder, files, known, images, patterns, channels)
     cases = _informed_by(cases, known.cases)
     if subject:
         cases = subjects_by_pattern(cases, folder, str(subject))
@@ -64,16 +69,21 @@ def find_cases(
 
 
 def _in_folder(
-    folder: Path, files: list[Path], known: Known, images: str | None, labels: list[str]
+    folder: Path,
+    files: list[Path],
+    known: Known,
+    images: list[str],
+    labels: list[str],
+    channels: Channels | None,
 ) -> list[Case]:
     lists = _lists(folder, with_decathlon=not known.cases)
-    if images or labels:
+    if images or labels or channels:
         if known.cases and labels:
             files = [case.image for case in known.cases] + known.others
         elif known.cases:
             pairs = [file for case in known.cases for file in (case.image, case.label)]
             files = [file for file in pairs if isinstance(file, Path)] + known.others
-        cases = pair_folder(folder, files, images, labels)
+        cases = pair_folder(folder, files, images, labels, channels)
         return _informed_by(cases, _listed(lists[0])) if len(lists) == 1 else cases
     if len(lists) > 1:
         raise InputError(

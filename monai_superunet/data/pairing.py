@@ -151,18 +151,18 @@ class _Images:
         if not owners or len(owners) > 8:
             return []
         # slice2 is not the label of slice1, even if they are alone in a folder.
-        own, spans = naming.bare_name(_own_name(label)), set(_spans(stem(owners[0])))
+        own, spans = naming.bare_name(own_name(label)), set(_spans(stem(owners[0])))
         numbered = own not in spans and _unnumbered(own) in set(map(_unnumbered, spans))
         return [] if numbered else owners
 
 
 def _standard_folders(labels: Sequence[Path]) -> set[Path]:
     """The folders whose labels are named as in other folders, such as s1/liver and s2/liver."""
-    counts = Counter(map(_own_name, labels))
-    return {label.parent for label in labels if counts[_own_name(label)] > 1}
+    counts = Counter(map(own_name, labels))
+    return {label.parent for label in labels if counts[own_name(label)] > 1}
 
 
-def _own_name(label: Path) -> str:
+def own_name(label: Path) -> str:
     """The stem without a folder's name at its start."""
     name = stem(label).casefold()
     for folder in label.parent.parts[-2:]:

@@ -21,9 +21,10 @@ def subjects_by_pattern(cases: Sequence[Case], folder: Path, pattern: str) -> li
         expression = re.compile(pattern)
     except re.error as error:
         raise InputError(f"--subject {pattern!r} is not a regular expression: {error}.") from None
-    paths = naming.relative_paths([case.image for case in cases], folder)
+    paths = naming.relative_paths([case.path for case in cases], folder)
+    files = naming.relative_paths([case.image for case in cases], folder)
     # The folders above the data come last, so that they do not match by accident.
-    forms = (paths, [Path(p.name) for p in paths], [case.image.absolute() for case in cases])
+    forms = (paths, [Path(p.name) for p in paths], files, [case.image.absolute() for case in cases])
     tries = [[_search(expression, path) for path in form] for form in forms]
     keys = next((keys for keys in tries if all(keys)), tries[0])
     if missed := [str(path) for path, key in zip(paths, keys, strict=True) if not key]:

@@ -43,7 +43,7 @@ def find_subjects(cases: Sequence[Case], folder: Path) -> list[Case]:
 
 
 def _found(cases: Sequence[Case], folder: Path) -> list[Case]:
-    paths = naming.relative_paths([case.image for case in cases], folder)
+    paths = naming.relative_paths([case.path for case in cases], folder)
     readings = read_names(paths)
     ids = [patient_id(case.image) or "" for case in cases]
     ids = ["" if _PLACEHOLDER.fullmatch(own) else own for own in ids]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from monai_superunet.errors import InputError
+from monai_superunet.io.channels import ChannelFiles, stack_channels
 from monai_superunet.io.dicom.series import is_series
 from monai_superunet.io.dicom.tags import is_dicom
 from monai_superunet.io.metaimage import read_metaimage
@@ -14,7 +15,7 @@ from monai_superunet.io.pictures import picture_from_array, read_picture
 from monai_superunet.io.scan import Scan
 from monai_superunet.io.tiff import read_tiff
 
-Source = str | Path | np.ndarray
+Source = str | Path | np.ndarray | ChannelFiles
 
 _TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
@@ -40,10 +41,12 @@ def read_scan(path: str | Path) -> Scan:
 
 
 def read_image(source: Source, spatial_dims: int | None = None) -> Scan:
-    """A file or an array as an image, with transparent parts black.
+    """A file, a case's files or an array as an image, with transparent parts black.
 
     An array is (height, width[, channels]) in 2-D and (x, y, z[, channels]) in 3-D.
     """
+    if isinstance(source, ChannelFiles):
+        return stack_channels(source, [read_image(file, spatial_dims) for file in source.files])
     if isinstance(source, np.ndarray):
         scan = _from_array(source, spatial_dims)
     else:

@@ -50,6 +50,14 @@ class SourceFrame:
 
 
 @dataclass(frozen=True)
+class ChannelSource:
+    """The file that one channel of a scan came from, and DICOM's code for its modality."""
+
+    path: Path
+    modality: str | None
+
+
+@dataclass(frozen=True)
 class Scan:
     """A picture or a volume.
 
@@ -66,6 +74,7 @@ class Scan:
         plane: where a single slice lies.
         nifti_header: of a NIfTI source.
         frames: the slices of a DICOM source, in order.
+        channels: where each channel came from, if they are separate files.
     """
 
     values: np.ndarray
@@ -79,6 +88,7 @@ class Scan:
     plane: Plane | None = None
     nifti_header: Any = None
     frames: tuple[SourceFrame, ...] = ()
+    channels: tuple[ChannelSource, ...] = ()
 
     @property
     def size(self) -> tuple[int, ...]:
@@ -87,6 +97,10 @@ class Scan:
     @property
     def spatial_dims(self) -> int:
         return self.values.ndim - 1
+
+    @property
+    def affine_in_millimetres(self) -> np.ndarray:
+        return np.diag([*[MILLIMETRES[self.unit]] * 3, 1]) @ np.asarray(self.affine)
 
     @property
     def voxel_size(self) -> float | None:

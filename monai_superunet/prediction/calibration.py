@@ -75,7 +75,7 @@ def _survey(model: Model, split: Split, seconds: float) -> tuple[_Sample, list[s
         if number >= _LEAST_CASES and time.monotonic() - began > seconds:
             break
         wanted = model.spatial_dims == 2 and labelled < _LABELS and any(case.classes)
-        item = model.read(case.as_item() if wanted else {"image": case.image})
+        item = model.read(case.as_item() if wanted else {"image": case.source})
         if wanted:
             labelled += 1
             votes += thin_classes([item["label"].numpy()], model.scheme.names)

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from ignite.engine import Engine, Events
 
+from monai_superunet.data.channels import Channels
 from monai_superunet.data.naming import distinct_names
 from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError, listing, unknown
@@ -16,7 +17,14 @@ from monai_superunet.io.files import JOURNAL_NAME
 from monai_superunet.io.segments import FORMATS
 from monai_superunet.prediction.corrections import find_corrections
 from monai_superunet.prediction.journal import Entry, read_journal
-from monai_superunet.prediction.sources import find_sources, follow_moves, identity, is_unchanged
+from monai_superunet.prediction.sources import (
+    find_channel_files,
+    find_sources,
+    follow_moves,
+    identity,
+    is_unchanged,
+    other_channels,
+)
 from monai_superunet.prediction.summary import SUMMARY, write_summary
 from monai_superunet.prediction.writing import CaseWriter, Item, output_paths
 from monai_superunet.reports.page import REPORT, author_of_page
@@ -37,6 +45,7 @@ class MaskFolder:
         overwrite: replace masks that were changed after they were written.
         formats: further formats to write each mask in.
         pixel_size: millimetres per pixel, for the measurements.
+        channels: the bundle's, if it takes a file for each.
         made_by: identifies the weights and settings.
         trained_on: fingerprints of the images that the weights have seen.
     """
@@ -52,6 +61,7 @@ class MaskFolder:
         overwrite: bool = False,
         formats: Sequence[str] = (),
         pixel_size: float | None = None,
+        channels: Channels | None = None,
         made_by: str = "",
         trained_on: Collection[str] = (),
     ) -> None:
@@ -61,6 +71,7 @@ class MaskFolder:
         check_pixel_size(pixel_size)
         self.folder = Path(str(folder)).expanduser()
         self.resume = resume
+        self.channels = channels
         self.writer = CaseWriter(
             self.folder,
             spatial_dims,
@@ -97,26 +108,28 @@ class MaskFolder:
         sources = find_sources(inputs, self.folder, entries)
         if not sources:
             return []
+        cases = find_channel_files(sources, self.channels) if self.channels else {}
+        sources = list(cases) or sources
         moved = follow_moves(entries, sources, self.folder)
         known = {entry.source: entry for entry in entries}
         entry_of = {source: known.get(identity(source)) for source in sources}
         earlier = {source: entry for source, entry in entry_of.items() if entry}
         fresh = [source for source in sources if source not in earlier]
-        names = distinct_names(fresh, taken=[entry.name for entry in entries])
+        paths = [cases[source].case if cases else source for source in fresh]
+        names = distinct_names(paths, taken=[entry.name for entry in entries])
         self._check_nothing_is_in_the_way(names, earlier.values())
         self.lock = lock_folder(self.folder)
         (self.folder / JOURNAL_NAME).mkdir(exist_ok=True)
         for entry in moved:
             entry.save(self.folder)
-        todo = [{"image": source, "name": name} for source, name in zip(fresh, names, strict=True)]
-        todo += [
-            {"image": source, "name": entry.name}
-            for source, entry in earlier.items()
-            if not (self.resume and self._is_done(entry))
-        ]
+        todo = dict(zip(fresh, names, strict=True))
+        for source, entry in earlier.items():
+            others = other_channels(source, cases[source].files if cases else ())
+            if not (self.resume and others == list(entry.channels) and self._is_done(entry)):
+                todo[source] = entry.name
         if done := len(sources) - len(todo):
             say(f"{done} of {len(sources)} images are already done.")
-        return todo
+        return [{"image": cases.get(source, source), "name": name} for source, name in todo.items()]
 
     def _check_nothing_is_in_the_way(self, names: list[str], earlier: Collection[Entry]) -> None:
         writer = self.writer

@@ -29,6 +29,7 @@ class Entry:
         relative: the image's path from the output folder, which holds when both are moved.
         stamp: the sizes and times of the image's files, which spare reading them again.
         digest: of the content of those files.
+        channels: the digest of each further channel's files, by their path from the image's folder.
         made_by: identifies the weights and the settings; None until the case is done.
         pixel_size: the scale that the user gave for the measurements.
         scheme: what the mask's values mean.
@@ -45,6 +46,7 @@ class Entry:
     relative: str = ""
     stamp: str = ""
     digest: str = ""
+    channels: dict[str, str] = field(default_factory=dict)
     made_by: str | None = None
     pixel_size: float | None = None
     scheme: dict[str, Any] | None = None

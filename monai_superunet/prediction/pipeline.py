@@ -35,13 +35,18 @@ class CaseReader:
     @property
     def takes_scans(self) -> bool:
         """Whether the preprocessing starts with our reader, which need not read a file again."""
+        return self._reader is not None
+
+    @property
+    def _reader(self) -> ReadImaged | None:
         first = self.preprocessing
         while isinstance(first, Compose) and first.transforms:
             first = first.transforms[0]
-        return isinstance(first, ReadImaged)
+        return first if isinstance(first, ReadImaged) else None
 
     def __call__(self, case: Item) -> Item:
-        opened = open_image(case["image"], self.spatial_dims)
+        channels = self._reader.channels if self._reader else None
+        opened = open_image(case["image"], self.spatial_dims, channels)
         prepared = self.preprocessing({"image": opened if self.takes_scans else case["image"]})
         item = case | prepared | {"scan": opened.scan, "source": opened.name}
         if "label" in case:

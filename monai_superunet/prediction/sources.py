@@ -5,12 +5,17 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 
+from monai_superunet.data.channels import Channels
+from monai_superunet.data.naming import some
 from monai_superunet.errors import InputError
+from monai_superunet.io.channels import ChannelFiles
 from monai_superunet.io.files import exists, files_of, find_scans
+from monai_superunet.io.scan import Scan
 from monai_superunet.prediction.journal import Entry, file_digest, read_journal
+from monai_superunet.utils.console import say
 
 
 def identity(path: Path) -> str:
@@ -38,24 +43,43 @@ def find_sources(inputs: Sequence[Path], folder: Path, entries: Sequence[Entry])
     return list(sources.values())
 
 
+def find_channel_files(sources: Sequence[Path], channels: Channels) -> dict[Path, ChannelFiles]:
+    """The cases among `sources`, each under the file whose grid its mask will have."""
+    cases, unused = channels.find(sources)
+    if unused:
+        say(f"Not used, since they are none of the channels {channels}: {some(unused)}.")
+    return {case.grid_file: case for case in cases}
+
+
+def other_channels(source: Path, files: Sequence[Path]) -> list[str]:
+    """The paths of a case's further files from the folder of `source`, which hold after a move."""
+    own = identity(source)
+    others = [path for path in map(identity, files) if path != own]
+    return [os.path.relpath(path, Path(own).parent) for path in others]
+
+
 def set_source(entry: Entry, source: Path, folder: Path) -> None:
     entry.source, entry.relative = identity(source), ""
     with suppress(ValueError):  # Windows has no path from one drive to another
         entry.relative = os.path.relpath(entry.source, folder.resolve())
 
 
-def record_image(entry: Entry) -> None:
-    """Note the present state of the entry's image as the one that its mask is for."""
-    files = files_of(Path(entry.source))
-    entry.stamp, entry.digest = _stamp(files), _digest(files)
+def record_image(entry: Entry, scan: Scan) -> None:
+    """Note the present state of the entry's image, `scan`, as the one that its mask is for."""
+    others = other_channels(Path(entry.source), [channel.path for channel in scan.channels])
+    entry.channels = dict.fromkeys(others, "")
+    files = _files_behind(entry)
+    entry.stamp = _stamp(files)
+    entry.digest, *digests = map(_digest, files)
+    entry.channels = dict(zip(others, digests, strict=True))
 
 
 def is_unchanged(entry: Entry, folder: Path) -> bool:
-    """Whether the entry's image is still the one that its mask is for."""
+    """Whether the entry's image, in every channel, is still the one that its mask is for."""
     try:
-        files = files_of(Path(entry.source))
+        files = _files_behind(entry)
         if (stamp := _stamp(files)) != entry.stamp:
-            if _digest(files) != entry.digest:
+            if list(map(_digest, files)) != [entry.digest, *entry.channels.values()]:
                 return False
             entry.stamp = stamp  # it was only moved, copied or touched
             entry.save(folder)
@@ -117,9 +141,15 @@ def _masks(folder: Path, entries: Sequence[Entry]) -> set[str]:
     return {identity(folder / name) for entry in entries for name in entry.file_names}
 
 
-def _stamp(files: Sequence[Path]) -> str:
+def _files_behind(entry: Entry) -> list[list[Path]]:
+    """The files of each channel."""
+    source = Path(entry.source)
+    return [files_of(path) for path in (source, *(source.parent / own for own in entry.channels))]
+
+
+def _stamp(channels: Sequence[Sequence[Path]]) -> str:
     # A program can put back a file's time of modification, but not its time of change.
-    states = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(os.stat, files)]
+    states = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(os.stat, chain(*channels))]
     return hashlib.sha256(repr(states).encode()).hexdigest()[:16]
 
 

@@ -73,7 +73,7 @@ class CaseWriter:
             self.keep(entry, corrections, scan, reference)
         else:
             entry.corrections, entry.scheme, entry.made_by = {}, self.scheme.to_json(), None
-            sources.record_image(entry)
+            sources.record_image(entry, scan)
             self._write_masks(entry, mask, scan)
             review = _UNJUDGED if case.get("review") is None else asdict(case["review"])
             self._describe(entry, mask, scan, reference, review)
@@ -95,7 +95,7 @@ class CaseWriter:
         path = self.folder / next(iter(corrections))
         entry.corrections, entry.files = corrections, entry.files or {}
         if not entry.digest:
-            sources.record_image(entry)
+            sources.record_image(entry, scan)
         try:
             mask = read_correction(entry, path, scan, self.scheme)
         except InputError as error:

@@ -155,6 +155,6 @@ def _train(
     seconds = []
     for case in [split.test[0], *split.test[:3]]:  # the first call warms up
         began = time.perf_counter()
-        segmenter(case.image)
+        segmenter(case.source)
         seconds.append(time.perf_counter() - began)
     write_json(folder / TIMING, {"seconds_per_image": median(seconds[1:])})

@@ -1,6 +1,7 @@
 """MONAI dictionary transforms, from a file to the network's input and from its logits to a mask."""
 
 from monai_superunet.transforms.appearance import RandColourd, RandGraind, RandReflexd, RandSpotsd
+from monai_superunet.transforms.calibrated import NormalizeChannelsd, RestoreHounsfieldd
 from monai_superunet.transforms.enhancement import (
     Bilateral,
     Bilaterald,
@@ -26,6 +27,7 @@ __all__ = [
     "Greyd",
     "LogitsToMaskd",
     "MatchChannelsd",
+    "NormalizeChannelsd",
     "NormalizeFundusd",
     "RandColourd",
     "RandGraind",
@@ -34,5 +36,6 @@ __all__ = [
     "RandSpotsd",
     "ReadImaged",
     "ResizeImaged",
+    "RestoreHounsfieldd",
     "StandardizeIntensityd",
 ]

@@ -41,11 +41,14 @@ class StandardizeIntensityd(IntensityTransform):
     """
 
     def forward(self, batch: torch.Tensor) -> torch.Tensor:
-        batch = batch.float()
-        axes = [1, 2, 3] if batch.dim() == 4 else [2, 3, 4]
-        centred = batch - batch.mean(axes, keepdim=True)
-        floor = 1e-3 * batch.abs().amax(axes, keepdim=True) + 1e-12
-        return centred / torch.maximum(centred.square().mean(axes, keepdim=True).sqrt(), floor)
+        return standardized(batch.float())
+
+
+def standardized(batch: torch.Tensor) -> torch.Tensor:
+    axes = [1, 2, 3] if batch.dim() == 4 else [2, 3, 4]
+    centred = batch - batch.mean(axes, keepdim=True)
+    floor = 1e-3 * batch.abs().amax(axes, keepdim=True) + 1e-12
+    return centred / torch.maximum(centred.square().mean(axes, keepdim=True).sqrt(), floor)
 
 
 def match_channels(batch: torch.Tensor, channels: int) -> torch.Tensor:

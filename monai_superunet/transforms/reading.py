@@ -10,7 +10,9 @@ from monai.config import KeysCollection
 from monai.data import MetaTensor
 from monai.transforms import MapTransform
 
+from monai_superunet.data.channels import Channels
 from monai_superunet.errors import InputError
+from monai_superunet.io.channels import ChannelFiles
 from monai_superunet.io.reader import read_image
 from monai_superunet.io.scan import Scan, describe_size
 from monai_superunet.transforms.tensors import UNIT, Item, naming_the_file, plain, with_meta
@@ -40,14 +42,24 @@ class ReadImaged(MapTransform):
             has no spacing. A tensor is as `LoadImaged` leaves it, with or without
             `ensure_channel_first`.
         spatial_dims: 2 for pictures, or 3 for volumes. The other kind is refused.
+        channels: where each is a file of its own, their names, with what marks each one's files.
+            An image is then a case's folder, a list of files, or a dictionary of files by name.
+        label_grid: the name of the channel whose grid the others are resampled to.
         allow_missing_keys: pass over a key that an item lacks.
     """
 
     def __init__(
-        self, keys: KeysCollection, spatial_dims: int, *, allow_missing_keys: bool = False
+        self,
+        keys: KeysCollection,
+        spatial_dims: int,
+        *,
+        channels: Mapping[str, str] | None = None,
+        label_grid: str | None = None,
+        allow_missing_keys: bool = False,
     ) -> None:
         super().__init__(keys, allow_missing_keys)
         self.spatial_dims = spatial_dims
+        self.channels = Channels.from_config(channels, label_grid)
 
     def __call__(self, data: Mapping[Hashable, Any]) -> Item:
         return {**data, **{key: self._read(data[key]) for key in self.key_iterator(data)}}
@@ -55,7 +67,7 @@ class ReadImaged(MapTransform):
     def _read(self, source: Any) -> MetaTensor:
         if isinstance(source, torch.Tensor):
             return _adopted(source, self.spatial_dims)
-        name, scan = open_image(source, self.spatial_dims)
+        name, scan = open_image(source, self.spatial_dims, self.channels)
         affine = np.eye(4) if scan.affine is None else np.array(scan.affine, float)
         if scan.affine is None and scan.spacing:
             affine[range(scan.spatial_dims), range(scan.spatial_dims)] = scan.spacing
@@ -71,12 +83,14 @@ class ReadImaged(MapTransform):
         return MetaTensor(_tensor(scan.values), meta=meta)
 
 
-def open_image(source: Any, spatial_dims: int) -> OpenedImage:
+def open_image(source: Any, spatial_dims: int, channels: Channels | None = None) -> OpenedImage:
     if isinstance(source, OpenedImage):
         return source
     if isinstance(source, MetaTensor):
         return _opened_tensor(source, spatial_dims)
-    if not isinstance(source, str | Path | np.ndarray):
+    if channels and isinstance(source, str | Path | list | tuple | Mapping):
+        source = channels.one_case(source)
+    if not isinstance(source, str | Path | np.ndarray | ChannelFiles):
         kind = type(source).__name__
         raise InputError(f"An image is a path, a NumPy array or a MetaTensor, not a {kind}.")
     name = "The array" if isinstance(source, np.ndarray) else str(source)

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from monai_superunet.data.channels import survey_channels
 from monai_superunet.data.pairing import expand, labels_among, match
+from monai_superunet.data.unnamed_masks import masks_beside_channels
 from monai_superunet.errors import listing
 from monai_superunet.io.files import exists
 from monai_superunet.io.scan import Scan
@@ -46,6 +48,11 @@ def images_of(masks: Sequence[Path], images: str | None) -> dict[Path, Path]:
     if len(masks) == len(files) == 1:
         return {masks[0]: files[0]}
     mask_of, problems = match(files, masks)
+    unmasked = sorted(set(files) - set(masks_beside_channels(files))) if problems else []
+    if channels := survey_channels(unmasked):
+        first = {case.case: case.files[0] for case in channels.find(files)[0]}
+        by_case, problems = match(list(first), masks)
+        mask_of = {first[case]: mask for case, mask in by_case.items()}
     if problems:
         raise listing(f"Cannot pair each mask with one image in '{images}'.", problems)
     return {mask: image for image, mask in mask_of.items()}

@@ -1,6 +1,6 @@
 """A bundle, loaded once: images in, masks out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -18,10 +18,19 @@ from monai_superunet.bundle.files import Bundle
 from monai_superunet.bundle.locate import DEFAULT_BUNDLE
 from monai_superunet.bundle.prediction import reviewed
 from monai_superunet.errors import InputError, explain
+from monai_superunet.io.channels import ChannelFiles
 from monai_superunet.prediction.pipeline import CaseReader, Model
 from monai_superunet.utils.processes import pick_device
 
-ImageLike = str | Path | np.ndarray | MetaTensor
+ImageLike = (
+    str
+    | Path
+    | np.ndarray
+    | MetaTensor
+    | Sequence[str | Path]
+    | Mapping[str, str | Path]
+    | ChannelFiles
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +62,9 @@ class Segmenter:
     (x, y, z[, C]) array, and its mask has the file's own axes. An array has no geometry, so a
     volume given as one is taken to be in RAS order at the bundle's spacing. Either may also be
     a MetaTensor from MONAI's `LoadImage`, and the mask then lies on that tensor's grid.
+
+    Where the bundle takes a file for each channel, an image is a case's folder, a list of its
+    files, or a dictionary of them by channel name.
 
     Args:
         bundle: a shipped bundle's name, or a bundle's folder.

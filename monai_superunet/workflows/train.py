@@ -77,7 +77,7 @@ def bundle_and_data(
         spec, checked = plan_bundle(data, options)
         return write_bundle(spec, scratch), checked
     source = Bundle.find(bundle)
-    cases = options.find(data, source.config("train")["layout"])
+    cases = options.find(data, source.config("train")["layout"], source.channels)
     return source, check_data(cases, data, options, source, same_classes=same_classes)
 
 

@@ -175,20 +175,6 @@ def test_monais_dictionaries():
         cases_from_items([{"image": ["a.png", "b.png"], "label": "l.png"}], "train")
 
 
-@pytest.mark.parametrize(
-    "files",
-    [
-        ("imagesTr/c{}_0000.nii.gz", "imagesTr/c{}_0001.nii.gz", "labelsTr/c{}.nii.gz"),
-        ("c{}/t1.nii.gz", "c{}/t2.nii.gz", "c{}/seg.nii.gz"),
-    ],
-)
-def test_channels_in_separate_files_are_refused(files, tmp_path):
-    touch(tmp_path, *(file.format(n) for file in files for n in range(3)))
-    with pytest.raises(InputError, match="channels in separate files"):
-        find_cases(tmp_path)
-    assert len(find_cases(tmp_path, images=files[0].format("*"))) == 3
-
-
 def test_a_label_of_another_slice_is_not_paired_by_its_folder(tmp_path):
     touch(tmp_path, *(f"p{n}/{name}.png" for n in range(2) for name in ("slice1", "slice2_mask")))
     with pytest.raises(InputError, match="no label found"):

@@ -6,7 +6,7 @@ import numpy as np
 from nibabel import affines, orientations
 
 from monai_superunet.errors import InputError
-from monai_superunet.io.scan import MILLIMETRES, Scan, describe_size
+from monai_superunet.io.scan import Scan, describe_size
 
 
 def on_grid(
@@ -25,7 +25,7 @@ def on_grid(
     if label.affine is None or image.affine is None:
         _check_size(classes, image, other)
         return classes
-    affine, wanted = _in_millimetres(label), _in_millimetres(image)
+    affine, wanted = label.affine_in_millimetres, image.affine_in_millimetres
     turn = orientations.io_orientation(np.linalg.solve(wanted, affine))
     affine = affine @ orientations.inv_ornt_aff(turn, classes.shape)
     classes = orientations.apply_orientation(classes, turn)
@@ -85,11 +85,7 @@ def misfit(part: Scan, volume: Scan) -> float:
 def _corners(part: Scan, volume: Scan) -> np.ndarray:
     """The corner voxels of `part`, as (3, 8) indices into `volume`."""
     corners = np.array(np.meshgrid(*[(0, side - 1) for side in part.size], [1])).reshape(4, -1)
-    return (np.linalg.solve(_in_millimetres(volume), _in_millimetres(part)) @ corners)[:3]
-
-
-def _in_millimetres(volume: Scan) -> np.ndarray:
-    return np.diag([*[MILLIMETRES[volume.unit]] * 3, 1]) @ np.asarray(volume.affine)
+    return (np.linalg.solve(volume.affine_in_millimetres, part.affine_in_millimetres) @ corners)[:3]
 
 
 def _check_size(classes: np.ndarray, image: Scan, other: str) -> None:

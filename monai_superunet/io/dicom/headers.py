@@ -32,6 +32,11 @@ def patient_id(path: Path) -> str | None:
     return next((instance.patient for instance in _instances(path) if instance.patient), None)
 
 
+def frame_of_reference(path: Path) -> str | None:
+    """The UID of the coordinate system that a DICOM file or series gives its positions in."""
+    return next(filter(None, (instance.frame_of_reference for instance in _instances(path))), None)
+
+
 def is_structures(path: Path) -> bool:
     """Whether `path` is an RTSTRUCT or a DICOM-SEG."""
     return is_dicom(path) and read_instance(path).role == Role.STRUCTURES
