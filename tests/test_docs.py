@@ -36,7 +36,7 @@ def test_snippets_run(page, pairs, tmp_path, monkeypatch):
                 brief = ["--epochs", 1, "--set", "steps_per_epoch=1"] * (
                     words[0] in ("train", "compare")
                 )
-                assert superunet(*words, *brief)
+                assert superunet(*words, *brief, *["--seeds", 1] * (words[0] == "compare"))
             else:
                 assert words[:2] == ["-m", "monai.bundle"]
                 brief = ["--steps_per_epoch", "1", "--working_size", "96"] * ("training" in words)

@@ -115,7 +115,7 @@ def test_the_checkpoint_resumes():
 
 def test_the_study_opens():
     before = pd.read_csv("study/scores.csv")
-    assert "1 runs, of which 1 are done" in superunet(*STUDY)
+    assert "1 run, of which 1 is done" in superunet(*STUDY)
     assert pd.read_csv("study/scores.csv")[before.columns].equals(before)
     assert Path("study/report.html").exists()
 
@@ -129,3 +129,15 @@ def test_the_study_goes_on_and_grows_under_the_recipe_that_it_began_with():
         assert config["network_def"]["name"] == network
         assert config["network_def"].get("stem_stride") == (None if network == "unet" else 2)
         assert config | {"network_def": before["network_def"]} == before
+    assert pd.read_csv("study/scores.csv")["seed"].tolist() == [0, 0, 0]
+
+
+@pytest.mark.slow
+def test_the_study_gains_a_seed_under_the_recipe_that_it_began_with():
+    before = snapshot(RUN)
+    assert "2 runs, of which 1 is done" in superunet(*STUDY, "--seeds", 2)
+    assert snapshot(RUN) == before
+    assert Bundle(Path(f"{RUN}-seed-1")).config("train") == Bundle(RUN).config("train") | {
+        "seed": 1
+    }
+    assert pd.read_csv("study/scores.csv")["seed"].tolist() == [0, 1]

@@ -15,6 +15,17 @@ def compare(
         str, Option(help="Names or dotted paths with commas, or all. The first is the reference.")
     ],
     folds: Annotated[int, Option(min=1, help="1 uses the dataset's own split.")] = 5,
+    seeds: Annotated[
+        int | None,
+        Option(
+            min=1,
+            help="Train each network on each fold with this many seeds.",
+            show_default="3 in a new study",
+        ),
+    ] = None,
+    margin: Annotated[
+        float, Option(help="Networks that differ by less Dice than this are equivalent.")
+    ] = 0.01,
     vary: Annotated[
         str | None, Option(metavar="KEY=A,B", help="Also train with each value of this setting.")
     ] = None,
@@ -26,7 +37,7 @@ def compare(
     minutes: Annotated[
         float | None, Option(help="Give each run this time, in place of equal steps.")
     ] = None,
-    seed: shared.Seed = None,
+    seed: Annotated[int | None, Option(min=0, help="The first of the seeds.")] = None,
     device: shared.Device = None,
     settings: shared.Overrides = None,
     resume: Annotated[
@@ -52,6 +63,8 @@ def compare(
         output,
         [name.strip() for name in networks.split(",") if name.strip()],
         folds=folds,
+        seeds=seeds,
+        margin=margin,
         vary=shared.parse_variation(vary) if vary else None,
         bundle=bundle,
         options=TrainOptions(None, width, recipe, True, overrides, as_published),

@@ -1,90 +1,46 @@
 """What a study compares and on which folds, saved so that it can go on and grow."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from monai_superunet.bundle.network_defs import network_def, takes
 from monai_superunet.data.cases import PARTS, Case, Split
 from monai_superunet.data.splits import make_folds, restore_split
 from monai_superunet.errors import InputError
-from monai_superunet.networks import NETWORKS
+from monai_superunet.study.arms import Arm, Run, Variation
 from monai_superunet.utils.storage import is_free, read_json, write_json
-from monai_superunet.workflows.train import TrainOptions
 
 FORMAT_VERSION = 2
 DESIGN = "study.json"
-Variation = tuple[str, list[Any]]
-_PRETRAINABLE = ("super_unet_resnet18", "linknet")
-_ARGUMENT = re.compile(r"network_def(?:::|#)(\w+)")
-_ADVICE = "Only --networks may change; choose a new folder for another design."
+_SEEDS = 3
+_ADVICE = "Only --networks, --seeds and --margin may change; another design needs a new folder."
 
 
 @dataclass(frozen=True)
-class Arm:
-    """A network with one value of the varied setting."""
+class Design:
+    """Every arm of a study, its folds, and how many seeds each arm is to have."""
 
-    network: str
-    variant: str
-    options: TrainOptions
+    arms: list[Arm]
+    folds: list[Split]
+    seeds: int
+    first_seed: int
 
-    @property
-    def title(self) -> str:
-        return f"{self.network} ({self.variant})" if self.variant else self.network
-
-    def folder(self, study: Path, fold: int) -> Path:
-        name = re.sub(r"[^\w.=-]+", "_", f"{self.network} {self.variant}".strip())
-        return study / "runs" / name / f"fold-{fold}"
+    def runs(self, arm: Arm, repeat: int) -> list[Run]:
+        """The folds of one of an arm's seeds."""
+        return [Run(arm, fold + 1, repeat, self.first_seed) for fold in range(len(self.folds))]
 
 
-def network_names(given: Sequence[str]) -> list[str]:
-    if list(given) == ["all"]:
-        return list(NETWORKS)
-    for name in given or [""]:
-        network_def(name)  # refuses an unknown one
-    return list(dict.fromkeys(given))
-
-
-def make_arms(
-    networks: Sequence[str],
-    vary: Variation | None,
-    options: TrainOptions,
-    earlier: Sequence[str] = (),
-) -> list[Arm]:
-    """`earlier` are the study's other networks, which some of the options may be meant for."""
-    key, values = vary or ("", [None])
-    arms = []
-    for network in networks:
-        for value in values:
-            # Early stopping would give the networks different numbers of steps.
-            overrides = {"patience": None} | options.overrides
-            own = replace(options, network=network, resume=True)
-            if key in ("recipe", "width"):
-                own = replace(own, **{key: value})
-            elif key:
-                overrides[key] = value
-            if network not in _PRETRAINABLE:
-                overrides.pop("pretrained", None)
-            if own.width and not takes(network_def(network), "width"):
-                own = replace(own, width=None)
-            overrides = {
-                k: v for k, v in overrides.items() if _applies(k, network, [*networks, *earlier])
-            }
-            shown = value if isinstance(value, str) else json.dumps(value)
-            arms.append(Arm(network, key and f"{key}={shown}", replace(own, overrides=overrides)))
-    if len({arm.folder(Path(), 1) for arm in arms}) < len(arms):
-        raise InputError(f"--vary needs distinct values, got {values}.")
-    return arms
-
-
-def _applies(key: str, network: str, networks: Sequence[str]) -> bool:
-    """A network's argument goes to those that have it. One that none has is refused later."""
-    found = _ARGUMENT.fullmatch(key)
-    owners = [name for name in networks if found and takes(network_def(name), found[1])]
-    return not owners or network in owners
+def seed_count(asked: int | None, saved: dict[str, Any], vary: Variation | None) -> int:
+    """As asked, or else as the study has it. Where the seed is varied, each arm is one seed."""
+    if asked is not None:
+        if asked < 1:
+            raise InputError(f"--seeds must be 1 or more, got {asked}.")
+        return asked
+    if saved:
+        return saved.get("seeds", 1)
+    return 1 if vary and vary[0] == "seed" else _SEEDS
 
 
 def study_folds(
@@ -112,7 +68,7 @@ def check_folder(study: Path) -> None:
 
 
 def read_design(study: Path) -> dict[str, Any]:
-    """Empty for a new study. Format 1 differs only in having no fingerprints of the labels."""
+    """Empty for a new study. Format 1 has one seed, and no fingerprints of the labels."""
     saved = read_json(study / DESIGN) if (study / DESIGN).exists() else {}
     if saved and saved.get("format_version") not in (1, FORMAT_VERSION):
         raise InputError(f"{study} is a study that this release cannot read.")
@@ -120,11 +76,16 @@ def read_design(study: Path) -> dict[str, Any]:
 
 
 def save_design(
-    study: Path, networks: list[str], folds: Sequence[Split], settings: dict[str, Any]
+    study: Path, networks: list[str], plan: Design, settings: dict[str, Any]
 ) -> list[str]:
     """Save the design, or check it against the saved one. Returns every network of the study."""
-    records = [fold.record() for fold in folds]
-    design = {"format_version": FORMAT_VERSION, "settings": settings, "folds": records}
+    design: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "seeds": plan.seeds,
+        "first_seed": plan.first_seed,
+        "settings": settings,
+        "folds": [fold.record() for fold in plan.folds],
+    }
     design = json.loads(json.dumps(design, default=str))
     if saved := read_design(study):
         before, now = saved["settings"], design["settings"]

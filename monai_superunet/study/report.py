@@ -2,62 +2,79 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, cast
 
 import pandas as pd
 
-from monai_superunet.bundle.files import Bundle
 from monai_superunet.data.cases import Case
-from monai_superunet.data.label_sources import LabelSource
-from monai_superunet.io.reader import read_image
 from monai_superunet.metrics import METRICS
-from monai_superunet.prediction.writing import output_paths
-from monai_superunet.reports.overlays import draw_overlay
 from monai_superunet.reports.page import inline, write_page
-from monai_superunet.study import plots
+from monai_superunet.study import plots, tables
+from monai_superunet.study.examples import LEGEND, WRONG_CLASS, error_pictures
+from monai_superunet.study.finding import counted
 
 
 def write_report(
     study: Path,
-    table: pd.DataFrame,
-    tests: pd.DataFrame,
     runs: pd.DataFrame,
     scores: pd.DataFrame,
+    table: pd.DataFrame,
+    tests: pd.DataFrame,
+    *,
     cases: Mapping[str, Case],
-    failures: Sequence[str],
-    left_out: Sequence[str],
-) -> None:
-    ranked = scores.groupby("case")["dice"].mean().sort_values(ascending=False).index
-    shown = {"Best": ranked[0], "Median": ranked[len(ranked) // 2], "Worst": ranked[-1]}
-    write_page(
+    finding: str,
+    faults: Sequence[str],
+    notes: Sequence[str],
+    best: str,
+    command: str,
+) -> Path:
+    """`command` predicts with the `best` arm's runs, from the study's folder."""
+    means, classes = tables.by_case(scores), tables.class_summaries(scores)
+    overall = [name for name in table if name in METRICS.values()]
+    rest = [name for name in table if name.split(" (")[0] not in METRICS.values()]
+    every_case = rf" \(n={scores['case'].nunique()}\)"  # only a smaller count is worth the room
+    return write_page(
         study,
         "compare",
         "study.html.jinja",
-        accuracy=table[[name for name in table if name in ("Network", *METRICS.values())]],
-        costs=table[[name for name in table if name not in METRICS.values()]],
-        tests=tests,
-        folds=runs["fold"].nunique(),
+        finding=finding,
+        faults=faults,
+        notes=notes,
+        counted=counted,
         cases=scores["case"].nunique(),
         subjects=scores["subject"].nunique(),
+        folds=runs["fold"].nunique(),
+        seeds=table["Seeds"].max(),
+        tests=tests,
+        differences=tables.differences(tests),
+        accuracy=table[["Network", *overall]].replace(every_case, "", regex=True),
+        classes={name: own.replace(every_case, "", regex=True) for name, own in classes.items()},
+        costs=table[rest],
         hardware=runs["hardware"].iloc[0],
         unit=" or ".join(scores["hd95_unit"].unique()),
-        failures=failures,
-        left_out=left_out,
-        case_plot=inline(plots.case_plot(scores)),
+        difference_plot=None if tests.empty else inline(plots.difference_plot(tests)),
+        case_plot=inline(plots.case_plot(means)),
         curves=inline(plots.learning_curves(runs)),
-        cost_plot=inline(plots.cost_plot(runs, scores)),
-        examples=[(rank, name, _panels(cases[name], runs, scores)) for rank, name in shown.items()],
+        cost_plot=inline(plots.cost_plot(runs, means)),
+        legend=[entry for kind, entry in LEGEND.items() if classes or kind != WRONG_CLASS],
+        examples=[
+            (rank, name, _panels(cases[name], runs, scores)) for name, rank in _ranks(means).items()
+        ],
+        best=best,
+        predict=command,
     )
 
 
+def _ranks(means: pd.DataFrame) -> dict[str, str]:
+    """The worst, median and best cases over all the arms, each named once."""
+    ranked = means.groupby("case")["dice"].mean().sort_values().index
+    ranks = {ranked[0]: "Worst", ranked[len(ranked) // 2]: "Median", ranked[-1]: "Best"}
+    return ranks if len(ranked) > 1 else {ranked[0]: "Only"}
+
+
 def _panels(case: Case, runs: pd.DataFrame, scores: pd.DataFrame) -> list[tuple[str, str]]:
-    """The reference, then each network's mask, on the same view of `case`."""
-    own = scores[scores["case"] == case.name].merge(runs[["arm", "fold", "folder"]])
-    scheme = Bundle(own["folder"][0]).scheme
-    scan = read_image(case.image)
-    reference = scheme.read(cast(LabelSource, case.label), scan)
-    masks: list[tuple[str, Any]] = [("Reference", reference)]
-    for row in own.to_dict("records"):
-        saved = output_paths(row["folder"] / "test", case.name, scan.spatial_dims)[0]
-        masks.append((f"{row['arm']}: {row['dice']:.3f}", scheme.read_mask(saved)))
-    return [(title, inline(draw_overlay(scan, mask, 560, reference))) for title, mask in masks]
+    """The label, then the errors of each arm's first seed, on the same view of `case`."""
+    own = scores[scores["case"] == case.name].drop_duplicates("arm")
+    own = own.merge(runs[["arm", "repeat", "fold", "folder"]])
+    titles = ["Label", *(f"{row['arm']}: Dice {row['dice']:.3f}" for _, row in own.iterrows())]
+    pictures = error_pictures(case, own["folder"].tolist())
+    return list(zip(titles, map(inline, pictures), strict=True))

@@ -17,10 +17,20 @@ from monai_superunet.bundle.files import Bundle
 from monai_superunet.data.cases import Split
 from monai_superunet.errors import InputError, explain, listing
 from monai_superunet.study import design
-from monai_superunet.study.design import Arm, Variation
+from monai_superunet.study.arms import (
+    TIMING,
+    Run,
+    Variation,
+    describe_reach,
+    make_arms,
+    network_names,
+)
+from monai_superunet.study.design import Design
 from monai_superunet.study.estimate import estimate_seconds
-from monai_superunet.study.results import TIMING, write_results
+from monai_superunet.study.finding import counted
+from monai_superunet.study.results import write_results
 from monai_superunet.study.sources import begun_runs, source_of
+from monai_superunet.study.statistics import MARGIN
 from monai_superunet.utils.console import only_progress, say
 from monai_superunet.utils.processes import (
     decided_once,
@@ -39,8 +49,6 @@ from monai_superunet.workflows.train import (
     training_config,
 )
 
-Run = tuple[Arm, int]
-
 
 def run_study(
     data: Path,
@@ -48,23 +56,31 @@ def run_study(
     networks: Sequence[str],
     *,
     folds: int = 5,
+    seeds: int | None = None,
+    margin: float = MARGIN,
     vary: Variation | None = None,
     bundle: str | None = None,
     options: TrainOptions | None = None,
     data_options: DataOptions | None = None,
 ) -> None:
-    """Train every network on every fold that is not done yet, then write the tables and report."""
+    """Train each network on each fold and seed that is not done, then write the tables and report.
+
+    `seeds` is by default three in a new study, and what it was in one that has begun. Networks
+    whose Dice is shown to differ by less than `margin` are called equivalent.
+    """
+    if not 0 < margin < 1:
+        raise InputError(f"--margin is a difference in Dice, between 0 and 1; got {margin}.")
     options, data_options = options or TrainOptions(), data_options or DataOptions()
-    names = design.network_names(networks)
+    names = network_names(networks)
     join_processes()
     decided_once(lambda: design.check_folder(output))
     with ExitStack() as held:
         scratch = Path(held.enter_context(tempfile.TemporaryDirectory()))
         saved = decided_once(lambda: design.read_design(output))
         root, checked = _bundle_and_data(data, bundle, data_options, output, scratch)
-        wanted = design.make_arms(names, vary, options, saved.get("networks", []))
+        wanted = make_arms(names, vary, options, saved.get("networks", []))
         # Bad options are refused before any writing.
-        configs = [training_config(*source_of(arm, 1, wanted, output, root)) for arm in wanted]
+        configs = [training_config(*source_of(arm, wanted, output, root)) for arm in wanted]
         if any(config["finetune"] for config in configs):
             raise InputError(
                 "A study trains every network from fresh weights, so cannot fine-tune."
@@ -73,6 +89,10 @@ def run_study(
         splits = decided_once(lambda: design.study_folds(output, checked.cases, folds, share))
         for note in (note for split in splits for note in split.left_out):
             say(note)
+        first_seed = saved["first_seed"] if "first_seed" in saved else configs[0]["seed"]
+        if not all(isinstance(config["seed"], int) for config in configs):
+            raise InputError("A study's seed must be a whole number. Give it as --seed.")
+        plan = Design(wanted, splits, design.seed_count(seeds, saved, vary), first_seed)
         fixed: dict[str, Any] = {
             "bundle": bundle and root.root.name,
             "vary": vary,
@@ -83,19 +103,27 @@ def run_study(
 
         def begin() -> list[str]:
             held.enter_context(lock_folder(output))
-            return design.save_design(output, names, splits, fixed)
+            return design.save_design(output, names, plan, fixed)
 
-        arms = design.make_arms(decided_once(begin), vary, options)
-        wanted = [arm for arm in arms if arm.network in names]
-        runs = [(arm, fold) for arm in wanted for fold in range(1, folds + 1)]
-        todo = decided_once(
-            lambda: [r for r in runs if not (r[0].folder(output, r[1]) / TIMING).exists()]
+        everyone = decided_once(begin)
+        plan = replace(plan, arms=make_arms(everyone, vary, options))
+        notes = describe_reach(everyone, vary, options)
+        for note in notes:
+            say(note)
+        wanted = [arm for arm in plan.arms if arm.network in names]
+        # Seed by seed, so that a study that is cut short can be finished with fewer.
+        runs = [run for n in range(plan.seeds) for arm in wanted for run in plan.runs(arm, n)]
+        todo = decided_once(lambda: [run for run in runs if not run.is_done(output)])
+        say(
+            f"{counted(len(runs), 'run')}, of which {len(runs) - len(todo)} "
+            f"{'is' if len(runs) - len(todo) == 1 else 'are'} done: {counted(folds, 'fold')} and "
+            f"{counted(plan.seeds, 'seed')} for each network."
         )
-        say(f"{len(runs)} runs, of which {len(runs) - len(todo)} are done.")
-        failures = gather(_train_all(own_share(todo), root, arms, checked, splits, output))
-        decided_once(lambda: write_results(output, arms, splits, failures))
+        failures = gather(_train_all(own_share(todo), root, plan, checked, output))
+        decided_once(lambda: write_results(output, plan, margin, failures, notes))
     if failures:
-        raise listing(f"{len(failures)} of {len(runs)} runs failed; the others are kept:", failures)
+        failed = f"{len(failures)} of {counted(len(runs), 'run')} failed"
+        raise listing(f"{failed}; any others are kept:", failures)
 
 
 def _bundle_and_data(
@@ -115,32 +143,29 @@ def _bundle_and_data(
 
 
 def _train_all(
-    runs: list[Run],
-    root: Bundle,
-    arms: list[Arm],
-    data: CheckedData,
-    splits: list[Split],
-    output: Path,
+    runs: list[Run], root: Bundle, plan: Design, data: CheckedData, output: Path
 ) -> list[str]:
-    waiting = {arm.title: source_of(arm, 1, arms, output, root) for arm, _ in runs}
-    cases = len(splits[0].train)
-    costs = {title: estimate_seconds(*source, cases) for title, source in waiting.items()}
+    waiting = {run.arm.title: run.arm for run in runs}
+    cases = len(plan.folds[0].train)
+    costs = {
+        title: estimate_seconds(*source_of(arm, plan.arms, output, root), cases)
+        for title, arm in waiting.items()
+    }
     failures = []
-    for index, (arm, fold) in enumerate(runs):
-        left = timedelta(seconds=round(sum(costs[later.title] for later, _ in runs[index:])))
+    for index, run in enumerate(runs):
+        left = timedelta(seconds=round(sum(costs[later.arm.title] for later in runs[index:])))
         each = f" in each of {process_count()} processes" if process_count() > 1 else ""
-        say(
-            f"Run {index + 1} of {len(runs)}{each}: {arm.title}, fold {fold}. "
-            f"About {left} in all left."
-        )
-        began = time.monotonic()
+        say(f"Run {index + 1} of {len(runs)}{each}: {run.title}. About {left} in all left.")
+        began, folder = time.monotonic(), run.folder(output)
         try:
             with working_alone(), only_progress():
-                source, options = source_of(arm, fold, arms, output, root)
-                _train(source, options, data, splits[fold - 1], arm.folder(output, fold))
-            costs[arm.title] = time.monotonic() - began
+                source, options = source_of(run.arm, plan.arms, output, root, folder)
+                # The source may be a run with another seed.
+                options = replace(options, overrides=options.overrides | {"seed": run.seed})
+                _train(source, options, data, plan.folds[run.fold - 1], folder)
+            costs[run.arm.title] = time.monotonic() - began
         except Exception as error:  # one network's fault must not cost the others their results
-            failures.append(f"{arm.title}, fold {fold}: {explain(error) or repr(error)}")
+            failures.append(f"{run.title}: {explain(error) or repr(error)}")
             say(f"Failed: {failures[-1]}")
     return failures
 

@@ -9,28 +9,28 @@ from pathlib import Path
 
 from monai_superunet.bundle.files import Bundle
 from monai_superunet.networks import are_same_family
-from monai_superunet.study.design import Arm
+from monai_superunet.study.arms import Arm
 from monai_superunet.training.run_folder import has_begun
 from monai_superunet.workflows.train import TrainOptions, training_config
 
 
 def source_of(
-    arm: Arm, fold: int, arms: list[Arm], study: Path, bundle: Bundle
+    arm: Arm, arms: list[Arm], study: Path, bundle: Bundle, folder: Path | None = None
 ) -> tuple[Bundle, TrainOptions]:
-    """The bundle or earlier run to start from, and the options to give it."""
+    """The bundle or earlier run to start from, and its options. `folder` is the run's own."""
     started = [
         (other.network, run)
         for other in arms
         if other.variant == arm.variant
-        for run in begun_runs(other.folder(study, fold).parent)
+        for run in begun_runs(study / other.folder)
     ]
     if not started:
         return bundle, arm.options
-    own = arm.folder(study, fold).resolve()
-    network, folder = max(
+    own = folder and folder.resolve()
+    network, earlier = max(
         started, key=lambda run: (run[1] == own, are_same_family(run[0], arm.network))
     )
-    source, given = Bundle.find(folder), arm.options.overrides
+    source, given = Bundle.find(earlier), arm.options.overrides
     # The run's config holds the overrides already, even those of entries that format 1 alone had.
     known = source.config("train").keys()
     overrides = {key: value for key, value in given.items() if key.partition("::")[0] in known}

@@ -47,6 +47,7 @@ def test_prediction_writes_each_case_once(small_run, tmp_path):
 
 def test_a_study_shares_its_runs(pairs):
     options = ("--networks", "unet", "--folds", 3, "--bundle", "drive", "--width", 2, *SMALL)
+    options += ("--seeds", 1)
     assert "Run 2 of 2" in torchrun("monai_superunet", "compare", pairs, "-o", "study", *options)
     assert sorted(pd.read_csv("study/scores.csv")["case"]) == [f"case{n}" for n in range(6)]
     assert Bundle(Path("study/runs/unet/fold-2")).record["processes"] == 1

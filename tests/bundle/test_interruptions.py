@@ -84,6 +84,8 @@ def test_a_resumed_run_and_a_study_notice_changed_labels(pairs, tmp_path):
         "unet",
         "--folds",
         1,
+        "--seeds",
+        1,
         "--width",
         2,
         *DRIVE,

@@ -94,7 +94,7 @@ def test_a_network_that_does_not_fit_is_refused_before_anything_is_written(optio
 
 
 def test_a_study_names_what_it_trains(pairs):
-    study = ("compare", pairs, "-o", "study", "--folds", 1, *DRIVE)
+    study = ("compare", pairs, "-o", "study", "--folds", 1, "--seeds", 1, *DRIVE)
     swapped = settings(network_def={"_target_": SEGRESNET})
     assert "Name it once" in refused(*study, "--networks", "super_unet,unet", *swapped)
     own = settings(network_def__init_filters=16, network_def__levels=2)

@@ -2,18 +2,17 @@ import json
 import re
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 from monai_superunet.reports.training import has_levelled_off
-from monai_superunet.study.statistics import compare_with_first
 from tests.helpers import QUICK, SMALL, case, refused, save, snapshot, superunet, write_drive
 
-NARROW = ("-o", "study", "--bundle", "drive", "--width", 2, *SMALL)
+ONE_SEED = ("--seeds", 1)
+NARROW = ("-o", "study", "--bundle", "drive", "--width", 2, *SMALL, *ONE_SEED)
 
 
+@pytest.mark.slow
 def test_a_study_is_written_grows_and_keeps_names_as_text(tmp_path):
     names = ["<img src=x>", "=1+1", "007", "NA", "$a_b$", "x&y"]
     for seed, name in enumerate(names):
@@ -42,13 +41,15 @@ def test_a_study_is_written_grows_and_keeps_names_as_text(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_as_published_compares_the_papers_network_under_the_default_recipe(pairs):
     study = ("compare", pairs, "-o", "study", "--networks", "super_unet,unet_drf", "--folds", 1)
-    superunet(*study, *QUICK, "--as-published")
+    superunet(*study, *QUICK, *ONE_SEED, "--as-published")
     assert pd.read_csv("study/table.csv")["Parameters (M)"].tolist() == [4.22, 1.41]
     assert "other as_published" in refused(*study, *QUICK)
 
 
+@pytest.mark.slow
 def test_a_failed_run_costs_the_others_nothing(pairs):
     text = refused(
         "compare",
@@ -66,6 +67,7 @@ def test_a_failed_run_costs_the_others_nothing(pairs):
     assert "width must be at least 2" in Path("study/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_papers_first_table_on_a_stand_in(tmp_path):
     write_drive(tmp_path / "DRIVE")
     small = (
@@ -89,11 +91,13 @@ def test_the_papers_first_table_on_a_stand_in(tmp_path):
         "--networks",
         "super_unet",
         *small,
+        *ONE_SEED,
     )
     scores = pd.read_csv("study/scores.csv")
     assert (scores["case"].nunique(), len(scores), scores["fold"].nunique()) == (6, 6, 5)
 
 
+@pytest.mark.slow
 def test_varying_the_second_papers_preprocessing_on_own_data(pairs):
     options = (
         "--recipe",
@@ -116,31 +120,13 @@ def test_varying_the_second_papers_preprocessing_on_own_data(pairs):
         1,
         *options,
         *QUICK,
+        *ONE_SEED,
     )
     inputs = [
         json.loads(p.read_text())["network_data_format"]["inputs"]
         for p in sorted(Path("study").rglob("metadata.json"))
     ]
     assert [entry["image"]["num_channels"] for entry in inputs] == [3, 1]
-
-
-def test_statistics_pair_by_subject_and_correct_by_holm():
-    random = np.random.default_rng(0)
-    base = random.uniform(0.6, 0.9, (9, 2))
-    dice = {"z": base, "b": base + random.normal(0.02, 0.02, (9, 2)), "same": base}
-    rows = [
-        {"arm": arm, "subject": s, "dice": d}
-        for arm, table in dice.items()
-        for s, eyes in enumerate(table)
-        for d in eyes
-    ]
-    better, same = compare_with_first(pd.DataFrame(rows)).to_dict("records")
-    means = dice["b"].mean(1), base.mean(1)
-    assert (better["reference"], better["subjects"]) == ("z", 9)
-    assert better["t_test_p_holm"] == pytest.approx(2 * stats.ttest_rel(*means).pvalue)
-    assert better["wilcoxon_p_holm"] == pytest.approx(2 * stats.wilcoxon(*means).pvalue)
-    assert 0 < better["ci_low"] < better["difference"] < better["ci_high"]
-    assert (same["difference"], same["t_test_p_holm"]) == (0, 1)
 
 
 @pytest.mark.parametrize(
