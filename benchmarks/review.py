@@ -49,6 +49,12 @@ def sarcoma(data: Path, name: str, test: bool) -> list[Path]:
     return [p / f"{name}.nii.gz" for p in patients if (int(p.name[4:]) % 4 == 0) == test]
 
 
+def middle(path: Path) -> np.ndarray:
+    values = read_image(path, 3).values[0]
+    starts = np.maximum(np.subtract(values.shape, (36, 50, 36)) // 2, 0)
+    return values[tuple(map(slice, starts, starts + np.array([36, 50, 36])))]
+
+
 def pages(random: np.random.Generator) -> Iterator[np.ndarray]:
     for paper, ink in [("white", "black"), ("black", "white"), ("ivory", "navy")] * 2:
         page, size = Image.new("RGB", (640, 480), paper), int(random.integers(12, 48))
@@ -62,8 +68,10 @@ def wrong_kinds(data: Path, bundle: str, part: str) -> dict[str, list[Any]]:
     random = np.random.default_rng(int(part == "test"))
     if bundle == "hippocampus":
         made = [np.zeros((36, 50, 36), np.float32), random.random((36, 50, 36), np.float32)]
-        scans = {name: sarcoma(data, name, part == "test")[:6] for name in ("ct", "pet")}
-        return scans | {"blank and noise": made}
+        # Their size would give whole scans away, so only their middles are shown.
+        scans = {name: sarcoma(data, name, part == "test") for name in ("ct", "pet")}
+        middles = {name: list(map(middle, paths)) for name, paths in scans.items()}
+        return middles | {"blank and noise": made}
     samples = sorted((Path(skimage.__file__).parent / "data").glob("*.[pj][np]g"))
     blank = [np.full((400, 400, 3), shade, np.uint8) for shade in (0, 128, 255, (170, 80, 30))]
     noise = [random.integers(0, top, (400, 400, 3), np.uint8) for top in (12, 256)]
