@@ -1,6 +1,5 @@
 """The `label` command."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -9,7 +8,7 @@ from monai_superunet.bundle import locate
 
 
 def label(
-    studies: Annotated[Path, Argument(help="A folder of images to label.")],
+    studies: Annotated[str, Argument(help="A folder of images, or a DICOMweb server's address.")],
     bundle: Annotated[str, Option(help="A bundle's name or folder.")] = locate.DEFAULT_BUNDLE,
     port: Annotated[int, Option(min=1, max=65535, help="The port to listen on.")] = 8000,
     host: Annotated[
