@@ -47,8 +47,8 @@ def _paired(differences: np.ndarray, folds: np.ndarray, margin: float) -> dict[s
     low = high = t_test = wilcoxon = equivalence = np.nan
     if subjects > 1:
         estimate = MeanDifference.of(differences, folds)
-        (low, high), t_test = estimate.interval(), estimate.p_value()
-        wilcoxon = _signed_rank_p(differences, folds)
+        low, high = np.clip(estimate.interval(), -1, 1)  # Dice cannot differ by more
+        t_test, wilcoxon = estimate.p_value(), _signed_rank_p(differences, folds)
         inside = abs(estimate.mean) < margin
         equivalence = max(estimate.p_value(-margin), estimate.p_value(margin)) if inside else 1
     return {

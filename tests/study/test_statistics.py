@@ -139,6 +139,12 @@ def test_each_verdict_and_its_sentence():
     assert "c is equivalent to a within 0.1 Dice" in finding(compare_with_first(pair, 0.1), pair)
 
 
+def test_an_interval_stays_within_what_dice_can_differ_by():
+    scores = study(np.random.default_rng(0), [0, 0], seeds=2)
+    scores.loc[(scores["arm"] == "b") & (scores["repeat"] == 0), "dice"] = 0
+    assert compare_with_first(scores)[["ci_low", "ci_high"]].values.tolist() == [[-1, 1]]
+
+
 def test_one_seed_settles_nothing_and_says_why():
     tests = compare_with_first(study(np.random.default_rng(0), [0, 0.05, 0], 100, 1, 1, run=0))
     assert set(tests["verdict"]) == {"not settled"}
