@@ -45,7 +45,7 @@ every_bundle = pytest.mark.parametrize("name", SPECS)
 def test_committed_bundles_match_their_specs(name, tmp_path):
     """If this fails, run `python -m monai_superunet.authoring.build`."""
     root = locate.SHIPPED / name
-    for kept in (files.WEIGHTS, files.RECORD, files.SPLIT):
+    for kept in (files.WEIGHTS, files.REFERENCE, files.RECORD, files.SPLIT):
         if (root / kept).exists():
             (tmp_path / kept).parent.mkdir(exist_ok=True)
             (tmp_path / kept).write_bytes((root / kept).read_bytes())
