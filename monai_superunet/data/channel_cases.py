@@ -8,7 +8,8 @@ from pathlib import Path
 from monai_superunet.data import naming
 from monai_superunet.data.annotation_files import is_annotation_file
 from monai_superunet.data.cases import Case
-from monai_superunet.data.channels import Channels, survey_channels
+from monai_superunet.data.channel_survey import survey_channels
+from monai_superunet.data.channels import Channels
 from monai_superunet.data.label_assignment import FoundLabels, assign_labels
 from monai_superunet.data.label_sources import has_no_file
 from monai_superunet.data.pairing import several_labels

@@ -22,10 +22,14 @@ _STAINS = re.compile(
 _FOLDERS = 3
 
 
+def numbered_key(file: Path) -> str | None:
+    """nnU-Net's number of a channel, which ends the file's name."""
+    case, _, number = stem(file).rpartition("_")
+    return number if case and NUMBERED.fullmatch(number) else None
+
+
 def known_key(file: Path) -> str | None:
-    """The words of `file`'s path that are nnU-Net's number, a modality, a sequence or a stain."""
-    if NUMBERED.fullmatch(number := stem(file).rpartition("_")[2]) and number != stem(file):
-        return number
+    """The words of `file`'s path that name a modality, a sequence or a stain."""
     keys = [*(key for key, _ in _in_name(file)), *(key for key, _ in _in_folders(file))]
     return next((key for key in keys if modality_called(key) or _STAINS.fullmatch(key)), None)
 
@@ -71,14 +75,26 @@ def keys_of(groups: Sequence[Sequence[Path]]) -> list[str]:
 def declared_names(file: Path) -> dict[int, str]:
     """The channels' names in the nnU-Net or Decathlon `dataset.json` above `file`."""
     for folder in _absolute(file).parents[:2]:
-        if (folder / "dataset.json").is_file():
-            listed = read_json(folder / "dataset.json")
+        path = folder / "dataset.json"
+        # COCO files have this name too, and are slow to parse.
+        if path.is_file() and re.search(rb'"(channel_names|modality)"\s*:\s*\{', path.read_bytes()):
+            listed = read_json(path)
             names = listed.get("channel_names", listed.get("modality"))
             pairs = names.items() if isinstance(names, dict) else ()
             # A name goes into a config, where other characters could be code.
             plain = {n: re.sub(r"[^\w+-]+", " ", str(name)).strip(" _") for n, name in pairs}
             return {int(n): name for n, name in plain.items() if n.isdecimal() and name}
     return {}
+
+
+def numbered_names(file: Path) -> dict[str, str]:
+    """nnU-Net's names by their files' numbers. It lets several channels share a name."""
+    declared = declared_names(file)
+    names = [name.casefold() for name in declared.values()]
+    return {
+        f"{number:04}": name if names.count(name.casefold()) == 1 else f"{name} {number}"
+        for number, name in declared.items()
+    }
 
 
 def _shared_keys(group: Sequence[Path], groups: Sequence[Sequence[Path]]) -> list[str]:

@@ -9,9 +9,7 @@ from typing import Any
 from monai_superunet.data import naming
 from monai_superunet.data.channel_names import (
     NUMBERED,
-    declared_names,
-    keys_of,
-    known_key,
+    numbered_names,
     split_path,
 )
 from monai_superunet.errors import InputError, listing
@@ -124,7 +122,7 @@ class Channels:
     def _keys_beside(self, file: Path) -> dict[str, Channel]:
         """What marks each channel in `file`'s folder. Another dataset may number them otherwise."""
         keys = {key: channel for channel in self.members for key in (channel.name, channel.key)}
-        declared = _numbered_names(file)
+        declared = numbered_names(file)
         if not declared or all(NUMBERED.fullmatch(name) for name in self.names):
             return keys
         by_name = {channel.name.casefold(): channel for channel in self.members}
@@ -134,36 +132,6 @@ class Channels:
             for key, name in declared.items()
             if name.casefold() in by_name
         }
-
-
-def survey_channels(files: Sequence[Path]) -> Channels | None:
-    """The channels that `files` are named after, if each is and there are several."""
-    keys: dict[str, str] = {}
-    for file in files:
-        if (key := known_key(file)) is None:
-            return None
-        keys.setdefault(key.casefold(), key)
-    return _named([keys[key] for key in sorted(keys)], files[0]) if len(keys) > 1 else None
-
-
-def given_channels(groups: Sequence[Sequence[Path]]) -> Channels:
-    """The channels of a repeated `--images`, whose files are `groups`."""
-    return _named(keys_of(groups), groups[0][0])
-
-
-def _named(keys: Sequence[str], file: Path) -> Channels:
-    declared = _numbered_names(file)
-    return Channels(tuple(Channel(declared.get(key, key), key) for key in keys))
-
-
-def _numbered_names(file: Path) -> dict[str, str]:
-    """nnU-Net's names by their files' numbers. It lets several channels share a name."""
-    declared = declared_names(file)
-    names = [name.casefold() for name in declared.values()]
-    return {
-        f"{number:04}": name if names.count(name.casefold()) == 1 else f"{name} {number}"
-        for number, name in declared.items()
-    }
 
 
 def _described(channel: Channel) -> str:

@@ -8,7 +8,8 @@ from monai_superunet.data import naming
 from monai_superunet.data.annotation_files import coco_part
 from monai_superunet.data.cases import Case
 from monai_superunet.data.channel_cases import assign_to_cases, channels_among
-from monai_superunet.data.channels import Channels, given_channels
+from monai_superunet.data.channel_survey import given_channels
+from monai_superunet.data.channels import Channels
 from monai_superunet.data.finding_labels import label_files, labels_in
 from monai_superunet.data.label_assignment import FoundLabels, assign_labels
 from monai_superunet.data.label_sources import StructureFiles, has_no_file

@@ -69,7 +69,9 @@ def hounsfield_units(batch: torch.Tensor) -> torch.Tensor:
     # Soft tissue makes a peak here, where the values of bone only tail off.
     tissue = _mean((batch >= CT_OFFSET - 150) & (batch < CT_OFFSET + 250))
     below = _mean((batch > CT_OFFSET - 500) & (batch < CT_OFFSET - 150))
-    unsigned = (negative < 0.001) & (tissue > 0.005) & (tissue > 1.5 * below)
+    # Dense bone can make one too, in signed CT that was clipped at 0, but muscle outweighs it.
+    muscle = _mean((batch > 45) & (batch < 90))
+    unsigned = (negative < 0.001) & (tissue > 0.005) & (tissue > 1.5 * below) & (tissue > muscle)
     return batch - CT_OFFSET * unsigned.float()
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from monai_superunet.data.channels import survey_channels
+from monai_superunet.data.channel_survey import survey_channels
 from monai_superunet.data.pairing import expand, labels_among, match
 from monai_superunet.data.unnamed_masks import masks_beside_channels
 from monai_superunet.errors import listing

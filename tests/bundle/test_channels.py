@@ -115,6 +115,11 @@ def test_only_unsigned_ct_loses_its_offset():
             assert restored[0].numpy() == pytest.approx(values, abs=1e-3)
 
 
+def test_dense_bone_in_ct_that_is_clipped_at_zero_is_no_offset():
+    values = np.where(tumour(0), 1100, hounsfield(0).clip(0))[None]
+    assert np.array_equal(RestoreHounsfieldd("image")({"image": values})["image"], values)
+
+
 def test_pet_in_other_units_is_relative_or_refused():
     suv = 1 + 6 * tumour(0)[None]
     relative = NormalizeChannelsd("image", ["uptake"])

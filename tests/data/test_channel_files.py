@@ -80,6 +80,13 @@ def test_images_with_labels_of_their_own_stay_cases(endings, tmp_path):
     assert [case.channels for case in find_cases(tmp_path)] == [None] * 6
 
 
+def test_four_digits_number_the_cases_where_folders_name_the_channels(tmp_path):
+    touch(tmp_path, *(f"{kind}/p_000{n}.nii" for kind in ("ct", "pet", "labels") for n in range(3)))
+    assert [(case.name, names_of(case)) for case in find_cases(tmp_path)] == [
+        (f"p_000{n}", ["ct", "pet"]) for n in range(3)
+    ]
+
+
 def test_a_missing_channel_is_named(tmp_path):
     write(tmp_path, "{0}/t1", "{0}/t2", "{0}/seg")
     (tmp_path / "c1/t2.nii.gz").unlink()
