@@ -10,10 +10,26 @@
     document.cookie = `MONAILABEL_SERVER_URL=${location.origin}/; path=${path}`;
   }
 
-  // The panel says only that a request failed.
+  // The panel has one segmentation, on the series that was on show when it connected.
+  const OTHER_SERIES = "This mask is of another series. Reload the page, show that series, and then connect.";
+  let lastSegmented = null;
+  const labelmap = () => window.services.segmentationService.getLabelmapVolume(SEGMENTATION);
+
+  function labelledSeries() {
+    const slice = window.cornerstone.cache.getImage(labelmap().imageIds[0]).referencedImageId;
+    return window.cornerstone.metaData.get("instance", slice).SeriesInstanceUID;
+  }
+
   const send = XMLHttpRequest.prototype.send;
   XMLHttpRequest.prototype.send = function (...body) {
     this.addEventListener("load", async () => {
+      const url = new URL(this.responseURL);
+      if (url.pathname.startsWith("/infer/") && this.status === 200) {
+        lastSegmented = url.searchParams.get("image");
+        // After the panel's own message of success, which would cover this one.
+        if (lastSegmented !== labelledSeries()) setTimeout(tell, 500, "error", OTHER_SERIES);
+      }
+      // The panel says only that a request failed.
       if (this.status !== 400 && this.status !== 502) return;
       const answer = this.responseType === "json" ? JSON.stringify(this.response) : this.response;
       const { detail } = await new Response(answer).json().catch(() => ({}));
@@ -23,20 +39,17 @@
   };
 
   async function submit() {
-    const { segmentationService } = window.services;
-    const labelmap = segmentationService.getLabelmapVolume(SEGMENTATION);
-    if (!labelmap) return tell("error", "There is no segmentation to submit. Run the model first.");
-    // The series that was segmented, which need not be the one on show.
-    const slice = window.cornerstone.cache.getImage(labelmap.imageIds[0]).referencedImageId;
-    const { SeriesInstanceUID } = window.cornerstone.metaData.get("instance", slice);
-    const { segments } = segmentationService.getSegmentation(SEGMENTATION);
+    const segments = window.services.segmentationService.getSegmentation(SEGMENTATION)?.segments;
+    if (!segments) return tell("error", "There is no segmentation to submit. Connect again.");
+    const series = labelledSeries();
+    if (lastSegmented && lastSegmented !== series) return tell("error", OTHER_SERIES);
     const count = Math.max(...Object.keys(segments).map(Number));
     const names = Array.from({ length: count }, (_, n) => segments[n + 1]?.label ?? `segment ${n + 1}`);
     const form = new FormData();
     form.append("params", JSON.stringify({ label_info: names.map((name) => ({ name })) }));
-    const voxels = Uint8Array.from(labelmap.voxelManager.getCompleteScalarDataArray());
+    const voxels = Uint8Array.from(labelmap().voxelManager.getCompleteScalarDataArray());
     form.append("label", new Blob([voxels]), "label.bin");
-    const answer = await fetch(`/datastore/label?image=${SeriesInstanceUID}`, { method: "PUT", body: form });
+    const answer = await fetch(`/datastore/label?image=${series}`, { method: "PUT", body: form });
     if (answer.ok) tell("success", "The label is stored as a DICOM-SEG.");
     else tell("error", (await answer.json()).detail);
   }
@@ -55,6 +68,7 @@
     });
     button.style.cssText = "width: 100%; margin: 6px 0; padding: 4px; border-radius: 4px; background: lightblue";
     tabs.before(button);
+    lastSegmented = null;
     addBrushes();
   }
 

@@ -138,7 +138,7 @@ def test_the_loop_in_ohif(server, page):
     page.get_by_role("button", name="MONAI Label").click()
     page.wait_for_function("window.cornerstone?.cache.getVolumes()[0]?.loadStatus.loaded")
     press(page, ".settingsTable button", "**/info/")
-    page.wait_for_function("services.segmentationService.getLabelmapVolume('1')")
+    page.wait_for_function("services.segmentationService.getSegmentation('1')")
 
     ct, first = run_model(page)
     assert np.array_equal(first, Segmenter(server.copy)(series))
