@@ -18,6 +18,7 @@ from tests.label.phantom import SIZE, save_phantom
 from tests.label.servers import (
     LAST_RELEASE,
     NEEDS_LABEL,
+    assert_same_grid,
     brief_copy,
     label_server,
     orthanc,
@@ -25,6 +26,7 @@ from tests.label.servers import (
 )
 
 pytestmark = NEEDS_LABEL
+sitk = pytest.importorskip("SimpleITK")
 USER, PASSWORD = "reader", "sesame-7431"
 ACCOUNT = {"MONAI_LABEL_DICOMWEB_USERNAME": USER, "MONAI_LABEL_DICOMWEB_PASSWORD": PASSWORD}
 CT, TILTED, SLICE = "2.25.10", "2.25.20", "2.25.30"
@@ -200,8 +202,10 @@ def test_a_tilted_uneven_series_goes_to_ohif_and_back_on_its_own_slices(server):
 def test_slicer_gets_a_series_and_its_mask_on_one_grid(server):
     mask = server.segment(TILTED)
     Path("image.nrrd").write_bytes(server.http.get(f"/datastore/image?image={TILTED}").content)
-    image, _ = nrrd.read("image.nrrd")
-    assert np.median(image[voxels(mask) == 2]) == pytest.approx(200, abs=20)
+    image, series = sitk.ReadImage("image.nrrd"), server.folder / "tilted"
+    assert_same_grid(mask, image)
+    assert np.array_equal(voxels(image), read_image(series).values[0])
+    assert np.array_equal(voxels(mask), Segmenter(server.copy)(series))
 
 
 def test_the_next_sample_names_its_study(server):
