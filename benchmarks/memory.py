@@ -20,10 +20,11 @@ def memory(_: Path) -> Iterator[Row]:
         for seed, part in enumerate(("train", "train", "val", "test")):
             _write_case(data / part, seed)
         brief = ("--epochs", 1, "--set", "steps_per_epoch=40")
+        classes = ("--classes", "1..99")
         commands = {
-            "train": (data, "-o", run, *brief),
+            "train": (data, "-o", run, *classes, *brief),
             "predict": (data / "train" / "images", "-o", masks, "--bundle", run),
-            "evaluate": (masks, data / "train" / "labels"),
+            "evaluate": (masks, data / "train" / "labels", *classes),
         }
         for name, arguments in commands.items():
             seconds, gigabytes = measured("monai_superunet", name, *arguments)
