@@ -4,7 +4,7 @@ import atexit
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from monai_superunet.bundle.files import Bundle
@@ -82,8 +82,10 @@ def sample_data(bundle: Bundle) -> CheckedData:
     folder = Path(tempfile.mkdtemp())
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     write_sample(folder, bundle.spatial_dims, len(bundle.scheme.names))
-    checked = check_data(find_cases(folder), folder, DataOptions(), bundle, same_classes=True)
-    return replace(checked, name="a generated sample", sample=folder)
+    dims, names = bundle.spatial_dims, bundle.scheme.names
+    scheme = LabelScheme.from_values(names, range(len(names)))
+    cases = check_cases(find_cases(folder), dims, scheme)
+    return CheckedData("a generated sample", cases, scheme, dims, folder)
 
 
 def sample_notice(bundle: Bundle) -> str:

@@ -74,7 +74,7 @@ def training_workflow() -> Config:
         "validate": {"dataset": {"data": None}},
         "initialize": _INITIALIZE,
         "run": ["$@train::trainer.run()"],
-        "training": "%run",
+        "training": "@run",
     }
 
 
@@ -93,7 +93,7 @@ def inference_workflow(spatial_dims: int) -> Config:
         ),
         "initialize": _INITIALIZE,
         "run": ["$@workflow.run(@evaluator)"],
-        "inference": "%run",
+        "inference": "@run",
     }
 
 
@@ -104,7 +104,7 @@ def overlays() -> dict[str, Config]:
         "evaluate": {
             "validate::evaluator": evaluator,
             "run": ["$@validate::evaluator.run()"],
-            "evaluating": "%run",
+            "evaluating": "@run",
         },
         "multi_gpu_train": {"device": _SURROUNDINGS["device"]},
     }

@@ -14,8 +14,6 @@ def train_config(config: Config) -> Config:
     call = {key: value for key, value in entries.TRAINING_CALL.items() if key != "imports"}
     config = json.loads(json.dumps(config | call, default=str))
     config |= {key: bool(config[key]) for key in ("finetune", "pretrained")}
-    if config.get("training") == config["run"]:  # MONAI has expanded the macro
-        config["training"] = "%run"
     config["workflow"].pop("began", None)
     train, usual = config["train"], entries.training_workflow()["train"]
     if train["dataset"]["data"] is not None:

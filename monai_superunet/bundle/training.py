@@ -12,18 +12,14 @@ from torch import nn
 
 from monai_superunet.bundle import scoring, settings
 from monai_superunet.bundle.config import Config, as_path, as_text
-from monai_superunet.bundle.datasets import CheckedData, DataOptions, check_data, sample_data
+from monai_superunet.bundle.datasets import DataOptions
 from monai_superunet.bundle.files import WEIGHTS, Bundle
 from monai_superunet.bundle.prediction import reviewed
 from monai_superunet.bundle.recorder import BundleRecorder
 from monai_superunet.bundle.run_configs import is_from_monai_label, train_config
-from monai_superunet.data.case_lists import cases_from_items
-from monai_superunet.data.cases import Split
+from monai_superunet.bundle.training_data import folder_data, listed_data, run_split
 from monai_superunet.data.scheme import LabelOptions
-from monai_superunet.data.splits import restore_split, split_cases
-from monai_superunet.data.survey import warn_of_unseen_classes
 from monai_superunet.errors import InputError
-from monai_superunet.io.files import existing_folder
 from monai_superunet.networks.pretrained import load_imagenet, pretrained_encoder
 from monai_superunet.prediction import CaseEvaluator
 from monai_superunet.prediction.pipeline import CaseReader, Item, Model, Steps
@@ -38,7 +34,6 @@ from monai_superunet.training.state import TrainingState
 from monai_superunet.training.targets import LabelTargets
 from monai_superunet.training.trainer import RunTrainer
 from monai_superunet.training.validation import validator
-from monai_superunet.utils.console import say
 from monai_superunet.utils.processes import decided_once, join_processes, pick_device
 from monai_superunet.utils.storage import timestamped
 from monai_superunet.utils.weights import load_weights
@@ -140,8 +135,19 @@ class Training:
         pool_size: int | None,
     ) -> SampleDataset:
         """The training samples. Lists of `image` and `label` paths take `dataset_dir`'s place."""
-        self.data = self._checked_data(data, validation_data)
-        self.split = self._split(validation_share, test_share if data is None else 0)
+        bundle, options = (
+            Bundle(self._folder.path) if self._folder.resumes else self.source,
+            self.options,
+        )
+        if data is None:
+            finetune = bool(self.finetune)
+            self.data = folder_data(
+                self.dataset_dir, options, bundle, self.layout, finetune=finetune
+            )
+        else:
+            listed, test_share = (data, validation_data or []), 0
+            self.data = listed_data(*listed, options, bundle, from_viewer=self.update_bundle)
+        self.split = run_split(self.data, self._folder, validation_share, test_share)
         self.reader = CaseReader(preprocessing, self.source.spatial_dims, self.data.scheme)
         targets = LabelTargets(self.reader, label_mode)
         cases = PreparedCases(self.split.items("train"), targets.prepare)
@@ -224,46 +230,3 @@ class Training:
         return decided_once(
             lambda: RunFolder.check(self.output_dir or timestamped(runs, name), self.resume)
         )
-
-    def _checked_data(
-        self, train: Sequence[Item] | None, validation: Sequence[Item] | None
-    ) -> CheckedData:
-        bundle = Bundle(self._folder.path) if self._folder.resumes else self.source
-        if train is not None:
-            listed = {"train": train, "validation": validation or []}
-            cases = [
-                case
-                for part, items in listed.items()
-                for case in cases_from_items([_with_paths(item) for item in items], part)  # type: ignore[arg-type]
-            ]
-            if not cases:
-                raise InputError("There are no labelled images to train on.")
-            return check_data(cases, cases[0].image.parent, self.options, bundle, same_classes=True)
-        if isinstance(self.dataset_dir, CheckedData):
-            return self.dataset_dir
-        if self.dataset_dir is None:
-            return sample_data(self.source)
-        # An empty name would otherwise be the working folder.
-        data = as_path(self.dataset_dir) if self.dataset_dir != "" else existing_folder("")
-        cases = self.options.find(data, self.layout, bundle.channels)
-        return check_data(cases, data, self.options, bundle, same_classes=bool(self.finetune))
-
-    def _split(self, validation_share: float, test_share: float) -> Split:
-        cases = self.data.cases
-        if self._folder.resumes:
-            try:
-                return restore_split(cases, Bundle(self._folder.path).split)
-            except InputError as error:
-                raise InputError(f"Cannot resume {self._folder.path}: {error}") from None
-        if len(cases) == 1 and cases[0].part == "train":  # the first label in MONAI Label
-            say("There is one labelled image, so validation is on the image that is trained on.")
-            return Split(cases, cases)
-        split = self.data.split or split_cases(cases, validation_share, test_share)
-        for note in split.left_out:
-            say(note)
-        warn_of_unseen_classes(split.train, self.data.scheme)
-        return split
-
-
-def _with_paths(item: Item) -> Item:
-    return item | {key: as_path(item[key]) for key in ("image", "label") if key in item}

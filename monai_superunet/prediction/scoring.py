@@ -69,7 +69,8 @@ class ScoreCases:
         scores = score_case(
             mask,
             label,
-            case["probabilities"],
+            # AUC would bring each of many classes to full size, which takes minutes for a CT.
+            case["probabilities"] if isinstance(case["probabilities"], np.ndarray) else None,
             spacing=scan.spacing,
             names=self.scheme.names,
             ignore_index=self.scheme.ignore_index,

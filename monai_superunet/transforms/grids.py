@@ -37,12 +37,8 @@ def regrid(
     values: torch.Tensor, affine: np.ndarray, target: Grid, mode: str = "linear", fill: float = 0.0
 ) -> torch.Tensor:
     """Plain channel-first `values` with `affine`, as floats on `target`. Beyond them is `fill`."""
-    to_values = np.linalg.solve(affine, target.affine)
-    turn, shift = to_values[:-1, :-1], to_values[:-1, -1]
-    along = np.abs(turn) * target.size > _TOLERANCE
-    if (along.sum(axis=0) == 1).all() and (along.sum(axis=1) == 1).all():
-        order = along.argmax(axis=0)
-        steps, first = turn[order, range(len(order))], shift[order]
+    if aligned := axis_map(affine, target):
+        order, steps, first = aligned
         batch = values.permute(0, *(order + 1).tolist())[None]
         sides = np.array(batch.shape[2:])
         if (steps < 0).any():
@@ -54,7 +50,19 @@ def regrid(
             return resize(crop(batch, box), target.size, mode)[0]
         if (box := _box(-edge / steps, (sides - edge) / steps, np.array(target.size))) is not None:
             return paste(batch, box, torch.tensor(target.size), mode, fill)[0]
-    return resampled(values, to_values, target.size, mode, fill)
+    return _resampled(values, np.linalg.solve(affine, target.affine), target.size, mode, fill)
+
+
+def axis_map(affine: np.ndarray, target: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """For each axis of `target`: the axis of `affine`'s grid that it lies along, and its step and
+    first place on that axis. None where the grids are turned against each other."""
+    to_values = np.linalg.solve(affine, target.affine)
+    turn, shift = to_values[:-1, :-1], to_values[:-1, -1]
+    along = np.abs(turn) * target.size > _TOLERANCE
+    if (along.sum(axis=0) != 1).any() or (along.sum(axis=1) != 1).any():
+        return None
+    order = along.argmax(axis=0)
+    return order, turn[order, range(len(order))], shift[order]
 
 
 def background_of(values: torch.Tensor) -> float:
@@ -76,12 +84,12 @@ def _box(starts: np.ndarray, ends: np.ndarray, sides: np.ndarray) -> torch.Tenso
     return torch.from_numpy(box) if inside and np.abs(box - exact).max() < _TOLERANCE else None
 
 
-def resampled(
+def _resampled(
     values: torch.Tensor,
     to_values: np.ndarray,
     size: tuple[int, ...],
-    mode: str = "linear",
-    fill: float = 0.0,
+    mode: str,
+    fill: float,
 ) -> torch.Tensor:
     """`values` at each point of a grid of `size`, whose indices `to_values` maps to theirs."""
 

@@ -1,18 +1,18 @@
 """Masks and probabilities of many classes over a large volume, never all at full size at once."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 import numpy as np
 import torch
-from nibabel.affines import apply_affine, from_matvec
 
 from monai_superunet.data.scheme import LabelScheme
-from monai_superunet.transforms.grids import Grid, regrid, resampled
+from monai_superunet.transforms.grids import Grid, axis_map, regrid
 
-_TILE_VOXELS = 64**3
+_TILE = 32
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class DeferredProbabilities:
 
     Attributes:
         coarse: the probabilities on the network's grid, in half precision.
-        affine: of that grid.
+        affine: of that grid, whose axes lie along the target's.
         target: the image's own grid.
     """
 
@@ -55,41 +55,49 @@ class DeferredProbabilities:
 
     def mask(self, threshold: float) -> torch.Tensor:
         """The class numbers on the target grid. Each tile needs only the classes that are near."""
+        order, steps, firsts = axis_map(self.affine, self.target)  # type: ignore[misc]
+        coarse = self.coarse.permute(*(order + 1).tolist(), 0)
+        axes = zip(self.target.size, coarse.shape, steps, firsts, strict=False)
         mask = torch.zeros(self.target.size, dtype=torch.uint8)
-        for place, box, to_box in self._tiles():
-            near = self.coarse[(slice(None), *box)].float()
-            if not near.numel():
-                continue
-            near = torch.cat([1 - near.sum(dim=0, keepdim=True), near])
-            rivals = _possible_winners(near, threshold)
-            if rivals.any():
-                numbers = torch.cat([rivals.new_zeros(1), rivals[rivals > 0]])
-                chances = resampled(near[numbers], to_box, mask[place].shape)
-                chances = chances[1:] / chances.sum(dim=0).clamp_min(1e-12)
-                mask[place] = numbers[LabelScheme.decide(chances[None], threshold)[0].long()]
+        for tile in product(*(_stretches(*axis) for axis in axes)):
+            place, box, weights = zip(*tile, strict=True)
+            mask[place] = _decided(coarse[box].float(), weights, threshold)
         return mask
 
-    def _tiles(self) -> Iterator[tuple[tuple[slice, ...], tuple[slice, ...], np.ndarray]]:
-        """Each tile of the target, the box of `coarse` around it, and the map between them."""
-        size, to_coarse = (
-            np.array(self.target.size),
-            np.linalg.solve(self.affine, self.target.affine),
-        )
-        side, identity = round(_TILE_VOXELS ** (1 / len(size))), np.eye(len(size))
-        for corner in product(*(range(0, length, side) for length in size)):
-            start, end = np.array(corner), np.minimum(np.array(corner) + side, size)
-            corners = apply_affine(to_coarse, list(product(*zip(start, end - 1, strict=True))))
-            low = np.floor(corners.min(axis=0)).astype(int).clip(min=0)
-            high = (np.ceil(corners.max(axis=0)).astype(int) + 1).clip(min=0)
-            to_box = from_matvec(identity, -low) @ to_coarse @ from_matvec(identity, start)
-            yield tuple(map(slice, start, end)), tuple(map(slice, low, high)), to_box
+
+def _stretches(
+    length: int, coarse_length: int, step: float, first: float
+) -> list[tuple[slice, slice, torch.Tensor]]:
+    """Stretches of a target's axis, the coarse voxels under each, and their linear weights."""
+    places = first + step * np.arange(length)
+    seen = np.flatnonzero((places > -0.5) & (places < coarse_length - 0.5))
+    stretches = []
+    for start in range(0, len(seen), _TILE):
+        some = seen[start : start + _TILE]
+        at = places[some].clip(0, coarse_length - 1)
+        under = np.arange(math.floor(at.min()), math.ceil(at.max()) + 1)
+        weights = torch.tensor((1 - np.abs(at[:, None] - under)).clip(min=0), dtype=torch.float32)
+        stretches.append((slice(some[0], some[-1] + 1), slice(under[0], under[-1] + 1), weights))
+    return stretches
 
 
-def _possible_winners(chances: torch.Tensor, threshold: float) -> torch.Tensor:
-    """The classes that can be the likeliest anywhere between these voxels, background included.
+def _decided(near: torch.Tensor, weights: Sequence[torch.Tensor], threshold: float) -> Any:
+    """A tile's class numbers, from the coarse probabilities under it, with the classes last."""
+    background = 1 - near.sum(dim=-1, keepdim=True)
+    best = torch.maximum(near.amax(-1, keepdim=True), background * threshold / (1 - threshold))
+    # A point mixes 2^d voxels, so its winner has at least 1/2^d of the best at one of them.
+    rivals = (near >= best / 2 ** len(weights)).flatten(0, -2).any(dim=0).nonzero()[:, 0]
+    if not len(rivals):
+        return 0
+    chances, background = (_stretched(part, weights) for part in (near[..., rivals], background))
+    index = torch.from_numpy(chances.numpy().argmax(axis=-1))  # far faster than torch's
+    best = chances.gather(-1, index[..., None])
+    wins = LabelScheme.decide((best / (best + background)).movedim(-1, 0)[None], threshold)[0]
+    return (rivals[index] + 1) * wins
 
-    A point mixes 2^d voxels, so its winner has at least 1/2^d of the best at one of them.
-    """
-    weighted = torch.cat([chances[:1] * threshold / (1 - threshold), chances[1:]])
-    close = weighted >= weighted.amax(dim=0) / 2 ** (chances.dim() - 1)
-    return close.flatten(1).any(dim=1).nonzero()[:, 0]
+
+def _stretched(values: torch.Tensor, weights: Sequence[torch.Tensor]) -> torch.Tensor:
+    for axis, matrix in reversed(list(enumerate(weights))):
+        rest = values.shape[axis + 1 :]
+        values = (matrix @ values.flatten(axis + 1)).unflatten(-1, rest)
+    return values

@@ -11,7 +11,7 @@ from monai.transforms import Compose, MapTransform, SqueezeDimd
 
 from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError
-from monai_superunet.transforms.grids import Grid, regrid, source_grid
+from monai_superunet.transforms.grids import Grid, axis_map, regrid, source_grid
 from monai_superunet.transforms.large import DeferredProbabilities
 from monai_superunet.transforms.tensors import Item, affine_of, plain, set_affine, with_meta
 
@@ -54,7 +54,8 @@ class LogitsToMaskd(MapTransform):
             placed = self._placed(item[key], item.get(self.image_key))
             source = source_grid(placed)
             logits = plain(item[key]).detach().cpu()
-            if len(logits) > 2 and len(logits) * math.prod(source.size) > _MOST_AT_ONCE:
+            large = len(logits) > 2 and len(logits) * math.prod(source.size) > _MOST_AT_ONCE
+            if large and axis_map(affine_of(placed), source):
                 item["probabilities"] = DeferredProbabilities.of(logits, affine_of(placed), source)
                 mask = item["probabilities"].mask(self.threshold)[None]
             else:

@@ -85,7 +85,7 @@ def test_every_trained_bundle_works_in_the_stock_app(tmp_path):
         server = Server(client, tmp_path, "chase_db1", app / "model" / "chase_db1")
         label = save(tmp_path / "label.png", Segmenter("chase_db1")(picture))
         assert server.put_label("eye", label).status_code == 200
-        server.train(run_id="run")
+        server.train(run_id="")
     assert len(list(server.copy.glob("models/*.pt"))) == 2
 
 

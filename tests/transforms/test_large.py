@@ -16,7 +16,7 @@ TURNED = np.array([[0, -1, 0, 9], [1, 0, 0, -4], [0, 0, 2, 2], [0, 0, 0, 1.0]])
 
 def in_small_tiles(patch):
     patch.setattr(masks, "_MOST_AT_ONCE", 0)
-    patch.setattr(large, "_TILE_VOXELS", 12**3)
+    patch.setattr(large, "_TILE", 12)
 
 
 @pytest.mark.parametrize("threshold", [0.5, 0.1, 0.9])
@@ -47,4 +47,4 @@ def test_every_command_takes_them(tmp_path, monkeypatch):
     assert np.allclose(
         np.moveaxis(saved, -1, 0), Segmenter("run").probabilities("data/images/0.nii")
     )
-    assert pd.read_csv("run/scores.csv")["auc"].notna().all()
+    assert pd.read_csv("run/scores.csv")["dice"].notna().all()
