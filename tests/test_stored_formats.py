@@ -14,7 +14,7 @@ from monai.bundle import run
 
 from monai_superunet import Segmenter
 from monai_superunet.bundle.files import Bundle
-from monai_superunet.utils.storage import read_json
+from monai_superunet.utils.storage import read_json, write_json
 from tests.helpers import FIXTURES, QUICK, logits_of, overlap, pixels_of, snapshot, superunet
 
 RUN = Path("study/runs/super_unet/fold-1")
@@ -79,7 +79,13 @@ def test_a_run_can_be_finetuned(name):
 
 
 def test_a_runs_overrides_carry_over():
+    path = Path("baseline/configs/train.json")
+    edited, handler = read_json(path), {"_target_": "GarbageCollector"}
+    edited["imports"].append("$import math")
+    edited["train"]["handlers"].append(handler)
+    write_json(path, edited)
     config = Bundle.find("baseline").config("train")
+    assert (config["imports"][1:], config["train"]["handlers"]) == (["$import math"], [handler])
     assert config["train"]["inferer"] == {"_target_": "SimpleInferer"}
     assert (config["loss"]["cross_entropy"], config["threshold"]) == (0.5, 0.4)
 

@@ -4,6 +4,7 @@ The model's parts and every setting carry over, with any entry that the user add
 which format 1 spelt out, is replaced by the entry points.
 """
 
+from copy import deepcopy
 from typing import Any
 
 from monai_superunet.bundle import entries
@@ -35,7 +36,11 @@ def migrated(config: Config) -> Config:
         model.pop("spacing", None)
     if trains:
         model |= _training_settings(config)
-    return call | model | workflow
+    given = {key: config[key] for key in call if key in config and not _is_wiring(config[key])}
+    # The user's own imports and first steps are kept.
+    for key, usual in (("imports", call), ("initialize", workflow)):
+        given[key] = usual[key] + [one for one in config.get(key, []) if not _is_wiring(one)]
+    return deepcopy(call | model | workflow | given)
 
 
 def _training(config: Config) -> Config:
@@ -46,7 +51,7 @@ def _training(config: Config) -> Config:
     train["trainer"] |= {
         key: value
         for key, value in old["trainer"].items()
-        if key not in _TRAINER_ARGUMENTS and "wiring." not in str(value)
+        if key not in _TRAINER_ARGUMENTS and not _is_wiring(value)
     }
     if isinstance(old["trainer"]["max_epochs"], int):
         train["trainer"]["max_epochs"] = old["trainer"]["max_epochs"]
@@ -94,6 +99,10 @@ def _preparation(step: Config, config: Config) -> list[Config]:
     if _name(module) == "UnitRange":
         return steps + entries.to_unit_range(module["channels"])
     return steps + entries.normalising(module.get("window"), module["channels"])
+
+
+def _is_wiring(value: Any) -> bool:
+    return "wiring" in str(value)
 
 
 def _name(entry: Any) -> str:
