@@ -93,7 +93,7 @@ def report(data: Path, bundle: str, part: str) -> None:
     segment, errors, reviews = Segmenter(bundle), [], []
     for case in own_cases(data, bundle, part):
         result, scan = segment.analyse(case.image), read_image(case.image, segment.spatial_dims)
-        label = segment.scheme.read(case.label, scan)
+        label = segment.scheme.read(case.label or "", scan)
         errors.append(1 - dice(result.mask.T if label.ndim == 2 else result.mask, label))
         reviews.append(Review(result.uncertainty, result.review))
     flagged, scores = np.array([result.review for result in reviews]), 1 - np.array(errors)

@@ -10,6 +10,7 @@ from monai_superunet.bundle import locate
 from tests.helpers import QUICK, TRAINED, case, overlap, refused, retina, superunet
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in TRAINED if SPECS[name].spatial_dims == 2])
 def test_one_file_gives_predicts_mask(name):
     superunet("export", name, "-o", "model.onnx")

@@ -30,6 +30,7 @@ def image_for(segmenter, folder):
     return save_volume(folder / "a.nii.gz", hippocampus_like().swapaxes(0, 1)[..., ::2], TURNED)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loads", [True, False])
 @pytest.mark.parametrize("name", TRAINED)
 def test_the_parts_in_a_data_loader_give_the_bundles_mask(name, loads, tmp_path):
@@ -72,6 +73,7 @@ def test_tensors_whose_meaning_is_unclear_are_refused(vessels, tmp_path):
         vessels(torch.zeros(3, 40, 50))
 
 
+@pytest.mark.slow
 def test_mirroring_follows_the_bundle_unless_it_is_asked_for_or_refused():
     usual, on, off = (
         logits_of(Segmenter("isic2017", tta=t), retina()) for t in (None, True, False)

@@ -78,6 +78,7 @@ def test_a_run_can_be_finetuned(name):
     assert (Segmenter("tuned")(IMAGES[name]) == np.load(f"{name}.npz")["mask"]).mean() > 0.9
 
 
+@pytest.mark.slow
 def test_a_runs_overrides_carry_over():
     path = Path("baseline/configs/train.json")
     edited, handler = read_json(path), {"_target_": "GarbageCollector"}
@@ -90,6 +91,7 @@ def test_a_runs_overrides_carry_over():
     assert (config["loss"]["cross_entropy"], config["threshold"]) == (0.5, 0.4)
 
 
+@pytest.mark.slow
 def test_a_run_exports_and_joins_an_ensemble_of_todays_runs():
     assert "Outputs: `mask`" in superunet("export", "baseline", "-o", "model.onnx")
     superunet("train", "data", "-o", "new", "--bundle", "drive", *QUICK, "--set", "working_size=80")
@@ -107,6 +109,7 @@ def test_a_half_finished_run_goes_on_from_its_epoch_with_its_split():
     assert losses == pytest.approx([0.7959, 0.7612], rel=0.05)
 
 
+@pytest.mark.slow
 def test_the_bundle_gives_its_mask():
     (expected,) = RUN.glob("test/*.png")
     assert overlap(Segmenter(RUN)(f"data/images/{expected.name}"), pixels_of(expected)) > 0.995
@@ -119,6 +122,7 @@ def test_the_checkpoint_resumes():
     assert Bundle(RUN).record["history"][1]["dice"] > 0.8
 
 
+@pytest.mark.slow
 def test_the_study_opens():
     before = pd.read_csv("study/scores.csv")
     assert "1 run, of which 1 is done" in superunet(*STUDY)

@@ -21,14 +21,14 @@ _SURROUNDINGS = {
 _INITIALIZE = ["$superunet.hide_tracebacks()"]
 
 # What belongs to one call and not to the recipe, so a run never stores it.
-TRAINING_CALL = {
+TRAINING_CALL: Config = {
     **_SURROUNDINGS,
     "output_dir": None,
     "resume": False,
     "update_bundle": None,
     **dict.fromkeys(_LABEL_OPTIONS),
 }
-INFERENCE_CALL = {
+INFERENCE_CALL: Config = {
     **_SURROUNDINGS,
     "output_dir": "predictions",
     "probabilities": False,

@@ -96,15 +96,16 @@ class BundleRecorder:
     def finish(self, state: TrainingState) -> None:
         best = state.history[state.best_epoch - 1]
         say(f"Kept epoch {state.best_epoch}, with validation Dice {best['dice']:.4f}.")
-        decided_once(lambda: self._store_training(state))
         inherited = {case["fingerprint"] for case in self.run.split.get("inherited", [])}
-        tester = scorer(reviewed(self.model, self.run), self.split.test, self.run.root, inherited)
         try:
+            decided_once(lambda: self._store_training(state))
+            model = reviewed(self.model, self.run)
+            tester = scorer(model, self.split.test, self.run.root, inherited)
             tester.run()
         except InputError as error:
             raise InputError(
                 f"{error}\nThe trained weights are safe in {self.run.root}. Put these files right, "
-                "and add --resume to score them."
+                "and add --resume to complete the run."
             ) from None
         decided_once(lambda: self._store_scores(tester.state.metrics.get("scores")))
         if self.data.sample:

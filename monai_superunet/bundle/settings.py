@@ -61,9 +61,10 @@ _RULES: list[tuple[str, str, Callable[[Any], bool]]] = [
 def check(config: Config, bundle: Bundle, name: str) -> None:
     """Refuse `bundle`'s config `name` if an override has left it with a wrong or stray setting."""
     read = referred_to(config) | _TRACKING
-    stray = [key for key, value in config.items() if key not in read and _is_plain(value)]
+    plain = [key for key, value in config.items() if _is_plain(value) and str(value)[:1] != "@"]
     own = bundle.config(name)
-    if stray := [key for key in stray if key not in own]:  # as a misspelt override leaves behind
+    # A misspelt override leaves a value behind that nothing reads.
+    if stray := [key for key in plain if key not in read and key not in own]:
         raise unknown("setting", stray[0], _settings(config, stray))
     check_values(config)
     make_importable(config["network_def"], bundle.root)

@@ -4,12 +4,14 @@ import socket
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from monai_superunet.bundle.files import Bundle
 from monai_superunet.bundle.locate import SHIPPED
 from tests.helpers import SMALL, pixels_of, python, superunet, write_pairs
 
 
+@pytest.mark.slow
 def torchrun(*arguments):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -37,6 +39,7 @@ def test_training_scores_each_case_once(tmp_path):
     assert (pixels_of("alone/case5.png") == pixels_of("run/test/case5.png")).mean() > 0.999
 
 
+@pytest.mark.slow
 def test_prediction_writes_each_case_once(small_run, tmp_path):
     write_pairs(tmp_path / "data", 3)
     assert "Wrote 3 masks" in torchrun(

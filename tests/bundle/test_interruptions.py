@@ -25,6 +25,7 @@ def interrupt(*_):
     raise KeyboardInterrupt
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [(*QUICK, "--width", 4), ("--bundle", "chase_db1", *SMALL, "--finetune")]
 )
@@ -96,6 +97,7 @@ def test_a_resumed_run_and_a_study_notice_changed_labels(pairs, tmp_path):
     assert "case2" in refused("train", "data", "-o", "study/runs/unet/fold-1", "--resume")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("terminal", ["closed", "ascii"])
 def test_the_terminal_cannot_lose_a_run(terminal, pairs):
     command = [sys.executable, "-m", "monai_superunet", "train", pairs, "-o", "é×", *QUICK]

@@ -1,4 +1,5 @@
-"""The bundles through MONAI's own command line and workflow."""
+"" @ pytest.mark.slow
+"The bundles through MONAI's own command line and workflow."
 
 import shutil
 from pathlib import Path
@@ -46,6 +47,7 @@ def test_the_sample_run_says_so_and_works_once_moved(tmp_path):
     assert snapshot(SHIPPED) == shipped
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("test_labels", [True, False])
 def test_drive_as_downloaded(test_labels, tmp_path, capsys):
     write_drive(tmp_path / "2018", test_labels)

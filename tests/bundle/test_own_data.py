@@ -30,6 +30,7 @@ def ball(size, seed, radius, spacing=1):
     )
 
 
+@pytest.mark.slow
 def test_thin_grey_structures_under_awkward_names(tmp_path):
     data = tmp_path / "$my #1 data"
     for seed, name in enumerate(["$a", "@b", "%c", "=d", "e#f", "眼 g.1"]):
@@ -68,6 +69,7 @@ def test_large_structures_of_several_classes(tmp_path):
     assert pd.read_csv("scores.csv")[["dice_class_1", "dice_class_2", "auc"]].min().min() > 0.7
 
 
+@pytest.mark.slow
 def test_a_left_and_a_right_class_are_never_mirrored(tmp_path):
     for seed in range(6):
         label = np.zeros((64, 64), np.uint8)

@@ -42,6 +42,7 @@ class Tiny(nn.Module):
 """
 
 
+@pytest.mark.slow
 def test_monais_network_and_loss_learn_and_take_any_size(pairs, caplog):
     loss = {"_target_": "DiceCELoss", "softmax": True, "to_onehot_y": True}
     own = settings(network_def__init_filters=8, loss=loss, out_channels=2)
@@ -93,6 +94,7 @@ def test_a_network_that_does_not_fit_is_refused_before_anything_is_written(optio
     assert not Path("run").exists()
 
 
+@pytest.mark.slow
 def test_a_study_names_what_it_trains(pairs):
     study = ("compare", pairs, "-o", "study", "--folds", 1, "--seeds", 1, *DRIVE)
     swapped = settings(network_def={"_target_": SEGRESNET})
@@ -104,6 +106,7 @@ def test_a_study_names_what_it_trains(pairs):
     assert (len(ours.encoder), ours.stem.out_channels, theirs.init_filters) == (2, 4, 16)
 
 
+@pytest.mark.slow
 def test_monais_transforms_go_anywhere_in_a_config(pairs):
     config = Bundle.find("drive").config("train")
     turn = {"_target_": "Rotate90d", "keys": "image"}
@@ -178,6 +181,7 @@ def test_a_setting_makes_a_run_replace_its_bundles_weights(small_run, pairs):
     assert list(bundle.metadata["changelog"]) == [bundle.metadata["version"], version]
 
 
+@pytest.mark.slow
 def texts_of(run):
     return " ".join(
         Path(run, name).read_text()

@@ -56,6 +56,7 @@ def test_committed_bundles_match_their_specs(name, tmp_path):
     assert written == committed
 
 
+@pytest.mark.slow
 @every_bundle
 def test_monai_accepts_the_bundle(name):
     configs = locate.SHIPPED / name / "configs"
@@ -79,6 +80,7 @@ def test_shipped_weights_are_light_and_never_saw_their_test_split(name):
         assert not seen & {case[key] for case in Bundle(root).split["test"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TRAINED)
 def test_shipped_weights_give_their_pinned_output(name):
     """New weights need new pins: their logits on a coarse grid, and their mask."""
@@ -99,6 +101,7 @@ def test_the_version_names_the_weights(name):
     assert bundle.metadata["version"] in bundle.metadata["changelog"]
 
 
+@pytest.mark.slow
 def test_stored_configs_name_only_the_models_parts_and_the_entry_points():
     """Users' bundles freeze these names, so adding one is a promise and removing one a break."""
     text = "".join(path.read_text() for path in locate.SHIPPED.glob("*/configs/*.json"))
@@ -148,7 +151,7 @@ def test_our_names_do_not_shadow_monais_in_users_configs():
     # MONAI looks short names up in every loaded module whose name starts with "monai".
     ours = set()
     for found in pkgutil.walk_packages(monai_superunet.__path__, "monai_superunet."):
-        if not found.name.endswith(("__main__", "label.app")):
+        if not found.name.endswith("__main__") and ".label." not in found.name:
             module = importlib.import_module(found.name)
             ours |= {
                 n

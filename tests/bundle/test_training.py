@@ -26,6 +26,7 @@ def same_weights(one, other):
     return all(torch.equal(one[name], other[name]) for name in one)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_run_resumes_to_the_same_weights(ending, pairs):
     command = [
@@ -68,6 +69,7 @@ def test_resuming_needs_no_options_and_refuses_other_ones(small_run, pairs, tmp_
     assert len(Bundle(Path("run")).record["history"]) == 2
 
 
+@pytest.mark.slow
 def test_a_run_never_overwrites_or_shares_a_folder(small_run, pairs):
     before = snapshot(small_run) | snapshot(pairs)
     assert "--resume" in refused("train", pairs, "-o", small_run, *CHASE)
@@ -97,6 +99,7 @@ def test_training_learns_and_keeps_the_best_epoch(pairs):
     assert float(record["test_scores"]["Dice"].split()[0]) > 0.8
 
 
+@pytest.mark.slow
 def test_it_stops_early_and_keeps_the_first_best(pairs):
     # Instance norm has no running statistics, so nothing at all changes at a rate of 0.
     still = (
@@ -188,6 +191,7 @@ def test_finetuning_starts_from_the_weights_and_remembers_what_they_saw(pairs):
     assert "Image_01L" in json.dumps(Bundle(Path("run")).seen_cases)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NETWORKS)
 def test_every_network_trains_into_a_bundle_that_predicts(name, pairs):
     superunet(
@@ -208,6 +212,7 @@ def test_every_network_trains_into_a_bundle_that_predicts(name, pairs):
     assert segmenter(case()[0]).shape == (72, 88)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("bundle", "recipe", "options", "channels"),
     [
@@ -235,6 +240,7 @@ def test_the_papers_recipes_carry_over_to_the_run(bundle, recipe, options, chann
         assert segmenter.inferer.roi_size == [48, 48]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bundle", ["hippocampus", "isic2017", "rose"])
 def test_the_other_bundles_train(bundle, tmp_path):
     from monai_superunet.data.sample import write_sample

@@ -36,6 +36,7 @@ def test_list_shows_bundles_weights_and_networks():
     assert all(word in text for word in ("chase_db1", "CHASE_DB1", "no weights", "caranet"))
 
 
+@pytest.mark.slow
 def test_help_does_not_import_torch():
     assert "torch" not in python("-X", "importtime", "-m", "monai_superunet", "--help").text
 
@@ -119,6 +120,7 @@ def test_outputs_never_overwrite_users_files_or_become_inputs(small_run, tmp_pat
         assert "Wrote 1 mask" in superunet("predict", "jpg", "-o", output, "--bundle", small_run)
 
 
+@pytest.mark.slow
 def test_a_broken_file_is_named_and_the_rest_are_done_then_resumed(quickly, tmp_path):
     for seed in range(5):
         save(tmp_path / "in" / f"{seed}.png", case(seed)[0])

@@ -40,6 +40,7 @@ def paired(folder, **options):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 @given(stems=names)
 def test_each_image_gets_its_own_label_or_nothing_is_guessed(form, stems, tmp_path_factory):

@@ -23,6 +23,7 @@ def small(name="super_unet_plain", dims=2):
     return create_network(name, dims, 3, 2, width=4).eval()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NETWORKS)
 def test_every_network_gives_the_same_logits(name, caplog):
     network, inferer = small(name), WindowInferer([256, 256])

@@ -65,6 +65,7 @@ def expected(vessels):
     return mask
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LOSSLESS)
 def test_every_lossless_format_gives_the_same_mask(name, vessels, expected, tmp_path):
     LOSSLESS[name](tmp_path / name, retina())

@@ -20,6 +20,7 @@ def narrow(name, dims, seed=0, out_channels=3):
     )
 
 
+@pytest.mark.slow
 @every_network
 @both_dims
 def test_any_size_gives_logits_of_that_size_that_survive_saving(name, dims, tmp_path):
@@ -34,6 +35,7 @@ def test_any_size_gives_logits_of_that_size_that_survive_saving(name, dims, tmp_
             assert torch.equal(reloaded(image), logits)
 
 
+@pytest.mark.slow
 @every_network
 @both_dims
 def test_every_parameter_gets_a_gradient(name, dims):
@@ -47,6 +49,7 @@ def test_every_parameter_gets_a_gradient(name, dims):
     ] == []
 
 
+@pytest.mark.slow
 @every_network
 @both_dims
 def test_overfits_one_batch_as_judged_in_evaluation_mode(name, dims):

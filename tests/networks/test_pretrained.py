@@ -16,6 +16,7 @@ def resnet(tmp_path):
     return tmp_path / "resnet.safetensors", weights
 
 
+@pytest.mark.slow
 def test_a_grey_encoder_answers_as_the_colour_one_does_to_grey(resnet):
     network = create_network("super_unet_resnet18", 2, 1, 1)
     load_imagenet(network, resnet[0])
