@@ -6,7 +6,7 @@ OMP_NUM_THREADS=1 python -m benchmarks.findings PHOTOGRAPH...
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pkgutil import resolve_name
@@ -31,7 +31,7 @@ def predict(photographs: list[str]) -> float:
 
 
 def main(photographs: list[str]) -> None:
-    seconds: dict[str, float] = Counter()
+    seconds: dict[str, float] = defaultdict(float)
 
     def timed(name: str, function: Callable) -> Callable:
         def call(*arguments: Any, **options: Any) -> Any:

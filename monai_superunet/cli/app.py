@@ -15,6 +15,7 @@ from monai_superunet import __version__
 from monai_superunet.cli import options as shared
 from monai_superunet.cli.compare import compare
 from monai_superunet.cli.evaluate import evaluate
+from monai_superunet.cli.imports import import_monai
 from monai_superunet.cli.label import label
 from monai_superunet.cli.measure import measure
 from monai_superunet.cli.predict import demo, predict
@@ -61,6 +62,7 @@ for command in (demo, predict, measure, evaluate):
 @app.command("list")
 def list_all() -> None:
     """Show the bundles and the networks."""
+    import_monai()
     from monai_superunet.cli.listing import show_bundles, show_networks
 
     show_bundles()
@@ -98,6 +100,7 @@ def train(
 ) -> None:
     """Train a network, and score it on the test split. The run is a new bundle."""
     began = time.monotonic()
+    import_monai()
     from monai_superunet.workflows import train as workflow
 
     overrides = shared.overrides(
@@ -123,6 +126,7 @@ def export(
     output: Annotated[Path, Option("--output", "-o", help="The .onnx file to write.")],
 ) -> None:
     """Write one ONNX file that turns a picture into its mask."""
+    import_monai()
     from monai_superunet.export import export_bundle
     from monai_superunet.utils.console import say
 
@@ -134,6 +138,7 @@ def upgrade(
     bundle: Annotated[str, Argument(help="A bundle's folder, or a study's.")],
 ) -> None:
     """Rewrite an older bundle's configs for MONAI's own command, and keep the old ones."""
+    import_monai()
     from monai_superunet.workflows.upgrade import upgrade_all
 
     upgrade_all(bundle)

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from monai_superunet.cli import options as shared
+from monai_superunet.cli.imports import import_monai
 
 
 def compare(
@@ -52,6 +53,7 @@ def compare(
     ignore: shared.Ignore = None,
 ) -> None:
     """Train networks on the same folds, test their differences, and write a report."""
+    import_monai()
     from monai_superunet.study import run_study
     from monai_superunet.workflows.train import TrainOptions
 

@@ -33,6 +33,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Score saved masks against labels. AUC needs `predict --probabilities`."""
+    import_monai()
     from monai_superunet.data.scheme import LabelOptions
     from monai_superunet.prediction.scoring import report_scores
     from monai_superunet.utils.console import say

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from monai_superunet.cli import options as shared
+from monai_superunet.cli.imports import import_monai
 
 PixelSize = Annotated[
     float | None,
@@ -26,6 +27,7 @@ def measure(
     ignore: shared.Ignore = None,
 ) -> None:
     """Measure any program's masks, and write a page to review them."""
+    import_monai()
     from monai_superunet.data.scheme import LabelOptions
     from monai_superunet.workflows.measure import measure_masks
 

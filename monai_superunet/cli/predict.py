@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from monai_superunet.bundle import locate
 from monai_superunet.cli import options as shared
+from monai_superunet.cli.imports import import_monai
 from monai_superunet.cli.measure import PixelSize
 
 
@@ -15,6 +16,7 @@ def demo(
     output: Annotated[Path, Option("--output", "-o", help="Where the results go.")] = Path("demo"),
 ) -> None:
     """Segment the vessels in a sample photograph. Needs no data and no network."""
+    import_monai()
     from importlib.resources import files
 
     from monai_superunet.workflows import predict as workflow
@@ -50,6 +52,7 @@ def predict(
     settings: shared.Overrides = None,
 ) -> None:
     """Write a mask and an overlay for each image, their measurements, and a page to review them."""
+    import_monai()
     from monai_superunet.workflows import predict as workflow
 
     overrides = shared.overrides(

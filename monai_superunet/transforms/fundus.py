@@ -58,5 +58,6 @@ class NormalizeFundusd(BoxTransform):
         floor = 0.3 * thumbnail[:, :3].sum() / thumbnail[:, 3].sum().clamp_min(_TINY) / 3
         light = functional.interpolate(light.abs(), size, mode="bilinear")
         detail = (image - light).div_(light.add_(floor.abs() + _TINY**2)).mul_(inside)
-        power = detail.square().sum((2, 3), keepdim=True) / inside.sum().clamp_min(1)
+        rows = torch.linalg.vector_norm(detail, dim=3, keepdim=True)
+        power = rows.square().sum(2, keepdim=True) / inside.sum().clamp_min(1)
         return detail.div_(power.sqrt().clamp_min(0.005))

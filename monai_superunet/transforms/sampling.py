@@ -14,9 +14,12 @@ def resize(image: torch.Tensor, size: Sequence[int], mode: str = "linear") -> to
     """`image` as floats, at `size`. Shrinking a picture averages, so thin lines survive."""
     if mode == "linear":
         mode = "bilinear" if image.dim() == 4 else "trilinear"
-    resample = partial(functional.interpolate, mode=mode, antialias=mode == "bilinear")
     if torch.compiler.is_exporting():
-        return resample(image.float(), list(size))
+        return functional.interpolate(
+            image.float(), list(size), mode=mode, antialias=mode == "bilinear"
+        )
+    shrinks = any(new < old for new, old in zip(size, image.shape[2:], strict=True))
+    resample = partial(functional.interpolate, mode=mode, antialias=shrinks and mode == "bilinear")
     if list(image.shape[2:]) == list(size):
         return image.float()
     if mode == "bilinear" and 1 in size:

@@ -147,7 +147,8 @@ class Segmenter:
 
     def _as_given(self, values: Any) -> np.ndarray:
         array = np.asarray(values)
-        return np.ascontiguousarray(array.swapaxes(-1, -2) if self.spatial_dims == 2 else array)
+        turned = torch.from_numpy(array).mT if self.spatial_dims == 2 else torch.from_numpy(array)
+        return turned.contiguous().numpy()  # torch transposes faster than NumPy
 
     def _segment(self, image: ImageLike, model: Model) -> dict[str, Any]:
         mode = eval_mode(self.network) if self.network.training else nullcontext()

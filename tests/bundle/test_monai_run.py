@@ -1,5 +1,4 @@
-"" @ pytest.mark.slow
-"The bundles through MONAI's own command line and workflow."
+"""The bundles through MONAI's own command line and workflow."""
 
 import shutil
 from pathlib import Path
@@ -16,7 +15,7 @@ from tests.helpers import pixels_of, python, snapshot, superunet, write_drive, w
 DRIVE = str(SHIPPED / "drive" / "configs" / "train.json")
 BRIEF = {"epochs": 1, "steps_per_epoch": 2, "working_size": 128}
 
-pytestmark = pytest.mark.filterwarnings("ignore:parsing config_file")
+pytestmark = [pytest.mark.filterwarnings("ignore:parsing config_file"), pytest.mark.slow]
 
 
 def test_the_sample_run_says_so_and_works_once_moved(tmp_path):
@@ -47,7 +46,6 @@ def test_the_sample_run_says_so_and_works_once_moved(tmp_path):
     assert snapshot(SHIPPED) == shipped
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("test_labels", [True, False])
 def test_drive_as_downloaded(test_labels, tmp_path, capsys):
     write_drive(tmp_path / "2018", test_labels)
