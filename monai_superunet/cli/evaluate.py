@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from monai_superunet.cli.imports import import_monai
 from monai_superunet.cli.measure import MaskImages
 from monai_superunet.cli.options import Background, Classes, Ignore
 
