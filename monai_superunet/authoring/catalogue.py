@@ -169,6 +169,9 @@ _KVASIR_SEG = BundleSpec(
         "It misses flat polyps, and takes stool or a fold for one.",
     ),
     notes=(
+        "## Near-copies\n\n"
+        "Two test images have a near-copy among the images that these weights were trained or "
+        "validated on. The Dice of the other 198 is 0.859. New runs leave such copies out.\n\n"
         "## A larger network\n\n"
         "With an ImageNet encoder and mirroring, this reaches test Dice 0.910 in 15 minutes on two "
         "cores of an AMD EPYC with bfloat16. That is about 2,500 steps; a slower CPU needs more "
@@ -209,6 +212,9 @@ _ISIC2017 = BundleSpec(
         "rims around a dark centre, and is misled by hair, ink marks and faint lesions.",
     ),
     notes=(
+        "## Near-copies\n\n"
+        "Ten test images have a near-copy among the images that these weights were trained or "
+        "validated on. The Dice of the other 590 is 0.842. New runs leave such copies out.\n\n"
         "## Threshold and mirroring\n\n"
         "The epoch was chosen at a threshold of 0.5, with no mirroring or averaging of weights. "
         "The threshold of 0.4 and the mirroring were chosen afterwards on the validation set, "
