@@ -73,7 +73,6 @@ def test_tensors_whose_meaning_is_unclear_are_refused(vessels, tmp_path):
         vessels(torch.zeros(3, 40, 50))
 
 
-@pytest.mark.slow
 def test_mirroring_follows_the_bundle_unless_it_is_asked_for_or_refused():
     usual, on, off = (
         logits_of(Segmenter("isic2017", tta=t), retina()) for t in (None, True, False)
@@ -82,6 +81,7 @@ def test_mirroring_follows_the_bundle_unless_it_is_asked_for_or_refused():
     assert not np.allclose(usual, off, atol=0.01)
 
 
+@pytest.mark.slow
 def test_using_the_package_changes_no_global_setting():
     code = """
 import sys, PIL.Image, monai

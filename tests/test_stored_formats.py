@@ -78,7 +78,6 @@ def test_a_run_can_be_finetuned(name):
     assert (Segmenter("tuned")(IMAGES[name]) == np.load(f"{name}.npz")["mask"]).mean() > 0.9
 
 
-@pytest.mark.slow
 def test_a_runs_overrides_carry_over():
     path = Path("baseline/configs/train.json")
     edited, handler = read_json(path), {"_target_": "GarbageCollector"}
@@ -99,6 +98,7 @@ def test_a_run_exports_and_joins_an_ensemble_of_todays_runs():
     assert "Wrote 6 masks" in superunet("predict", "data/images", "-o", "out", *both)
 
 
+@pytest.mark.slow
 def test_a_half_finished_run_goes_on_from_its_epoch_with_its_split():
     split, before = Bundle.find("half_finished").split, torch.load("half_finished/checkpoint.pt")
     assert "Resuming after epoch 2" in superunet("train", "data", "-o", "half_finished", "--resume")
@@ -109,12 +109,12 @@ def test_a_half_finished_run_goes_on_from_its_epoch_with_its_split():
     assert losses == pytest.approx([0.7959, 0.7612], rel=0.05)
 
 
-@pytest.mark.slow
 def test_the_bundle_gives_its_mask():
     (expected,) = RUN.glob("test/*.png")
     assert overlap(Segmenter(RUN)(f"data/images/{expected.name}"), pixels_of(expected)) > 0.995
 
 
+@pytest.mark.slow
 def test_the_checkpoint_resumes():
     assert "Resuming after epoch 1" in superunet(
         "train", "data", "-o", RUN, "--resume", "--epochs", 2
@@ -122,7 +122,6 @@ def test_the_checkpoint_resumes():
     assert Bundle(RUN).record["history"][1]["dice"] > 0.8
 
 
-@pytest.mark.slow
 def test_the_study_opens():
     before = pd.read_csv("study/scores.csv")
     assert "1 run, of which 1 is done" in superunet(*STUDY)
@@ -130,6 +129,7 @@ def test_the_study_opens():
     assert Path("study/report.html").exists()
 
 
+@pytest.mark.slow
 def test_the_study_goes_on_and_grows_under_the_recipe_that_it_began_with():
     (RUN / "timing.json").unlink()
     before = Bundle(RUN).config("train")

@@ -11,7 +11,6 @@ from monai_superunet.bundle.locate import SHIPPED
 from tests.helpers import SMALL, pixels_of, python, superunet, write_pairs
 
 
-@pytest.mark.slow
 def torchrun(*arguments):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -21,6 +20,7 @@ def torchrun(*arguments):
     return outcome.text
 
 
+@pytest.mark.slow
 def test_training_scores_each_case_once(tmp_path):
     write_pairs(tmp_path / "data" / "train", 4)
     write_pairs(tmp_path / "data" / "test", 3, first=4)
@@ -48,6 +48,7 @@ def test_prediction_writes_each_case_once(small_run, tmp_path):
     assert pd.read_csv("out/summary.csv")["case"].tolist() == ["case0", "case1", "case2"]
 
 
+@pytest.mark.slow
 def test_a_study_shares_its_runs(pairs):
     options = ("--networks", "unet", "--folds", 3, "--bundle", "drive", "--width", 2, *SMALL)
     options += ("--seeds", 1)

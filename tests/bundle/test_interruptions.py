@@ -38,6 +38,7 @@ def test_a_run_stopped_in_its_first_epoch_resumes_as_itself(options, pairs, monk
     assert same_result("broken", "whole")
 
 
+@pytest.mark.slow
 def test_a_stop_between_any_two_files_changes_nothing(pairs, monkeypatch):
     command = ("train", pairs, *DRIVE, "--width", 4, "--epochs", 2, *settings(learning_rate=0.05))
     written, save_tensors = [], checkpoints.save_tensors

@@ -41,6 +41,7 @@ def test_thin_grey_structures_under_awkward_names(tmp_path):
     assert Segmenter("@run#1")("$my #1 data/@b.png").shape == (150, 170)
 
 
+@pytest.mark.slow
 def test_large_structures_of_several_classes(tmp_path):
     for seed in range(6):
         label = ball((90, 120), seed, 30) * np.uint8(128) + ball((90, 120), seed, 15) * np.uint8(
@@ -86,6 +87,7 @@ def test_a_left_and_a_right_class_are_never_mirrored(tmp_path):
     assert not np.allclose(logits_of(mirroring, "data/images/0.png"), plain)
 
 
+@pytest.mark.slow
 def test_ct_in_dicom_with_thick_slices(tmp_path):
     size, spacing = (40, 48, 14), (1.0, 1.0, 3.0)
     for seed in range(6):

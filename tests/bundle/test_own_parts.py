@@ -57,6 +57,7 @@ def test_monais_network_and_loss_learn_and_take_any_size(pairs, caplog):
     assert SEGRESNET in card and "init_filters=8" in card and "Super U-Net" not in card
 
 
+@pytest.mark.slow
 def test_a_network_in_the_working_folder_goes_with_its_run(pairs, tmp_path):
     Path("mynet.py").write_text(TINY)
     superunet(
@@ -123,6 +124,7 @@ def test_monais_transforms_go_anywhere_in_a_config(pairs):
     assert ndimage.label(mask, np.ones((3, 3)))[1] == 1
 
 
+@pytest.mark.slow
 def test_a_pipeline_of_monais_transforms_alone(pairs):
     before = [
         {"_target_": "LoadImaged", "keys": "image", "ensure_channel_first": True},
@@ -181,7 +183,6 @@ def test_a_setting_makes_a_run_replace_its_bundles_weights(small_run, pairs):
     assert list(bundle.metadata["changelog"]) == [bundle.metadata["version"], version]
 
 
-@pytest.mark.slow
 def texts_of(run):
     return " ".join(
         Path(run, name).read_text()
@@ -189,6 +190,7 @@ def texts_of(run):
     )
 
 
+@pytest.mark.slow
 def test_a_run_carries_only_the_terms_of_its_own_data_and_weights(pairs, tmp_path):
     kvasir = ("--bundle", "kvasir_seg", *QUICK, *settings(working_size=[32, 32]))
     superunet("train", pairs, "-o", "scratch", *kvasir, "--network", "unet", "--width", 2)

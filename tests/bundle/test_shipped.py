@@ -101,7 +101,6 @@ def test_the_version_names_the_weights(name):
     assert bundle.metadata["version"] in bundle.metadata["changelog"]
 
 
-@pytest.mark.slow
 def test_stored_configs_name_only_the_models_parts_and_the_entry_points():
     """Users' bundles freeze these names, so adding one is a promise and removing one a break."""
     text = "".join(path.read_text() for path in locate.SHIPPED.glob("*/configs/*.json"))
@@ -118,6 +117,7 @@ def test_stored_configs_name_only_the_models_parts_and_the_entry_points():
     }
 
 
+@pytest.mark.slow
 def test_monais_own_exports_work(tmp_path):
     root = locate.SHIPPED / "chase_db1"
     given = {

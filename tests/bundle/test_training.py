@@ -57,6 +57,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(ending, pairs):
     assert Path("broken/scores.csv").read_text() == Path("whole/scores.csv").read_text()
 
 
+@pytest.mark.slow
 def test_resuming_needs_no_options_and_refuses_other_ones(small_run, pairs, tmp_path):
     shutil.copytree(small_run, "run")
     superunet("train", pairs, "-o", "run", "--resume")
@@ -69,7 +70,6 @@ def test_resuming_needs_no_options_and_refuses_other_ones(small_run, pairs, tmp_
     assert len(Bundle(Path("run")).record["history"]) == 2
 
 
-@pytest.mark.slow
 def test_a_run_never_overwrites_or_shares_a_folder(small_run, pairs):
     before = snapshot(small_run) | snapshot(pairs)
     assert "--resume" in refused("train", pairs, "-o", small_run, *CHASE)
@@ -79,6 +79,7 @@ def test_a_run_never_overwrites_or_shares_a_folder(small_run, pairs):
         assert "in use" in refused("train", pairs, "-o", "busy", *CHASE)
 
 
+@pytest.mark.slow
 def test_training_learns_and_keeps_the_best_epoch(pairs):
     superunet(
         "train",
@@ -117,6 +118,7 @@ def test_it_stops_early_and_keeps_the_first_best(pairs):
     assert (len(record["history"]), record["best_epoch"]) == (4, 1)
 
 
+@pytest.mark.slow
 def test_minutes_end_the_schedule_inside_an_epoch(pairs):
     superunet(
         "train", pairs, "-o", "run", *CHASE, "--set", "steps_per_epoch=100000", "--minutes", 0.05

@@ -36,11 +36,11 @@ def test_list_shows_bundles_weights_and_networks():
     assert all(word in text for word in ("chase_db1", "CHASE_DB1", "no weights", "caranet"))
 
 
-@pytest.mark.slow
 def test_help_does_not_import_torch():
     assert "torch" not in python("-X", "importtime", "-m", "monai_superunet", "--help").text
 
 
+@pytest.mark.slow
 def test_the_outputs_agree_with_segmenter(vessels, tmp_path):
     superunet("predict", save(tmp_path / "eye.png", retina()), "-o", "out", "--probabilities")
     mask = vessels(retina())
@@ -68,6 +68,7 @@ def test_a_flagged_case_gets_its_mask_and_is_named_last(tmp_path):
     assert masks() == ["eye.png", "portrait.png"]
 
 
+@pytest.mark.slow
 def test_threshold_mirroring_and_ensembles(tmp_path):
     eye, areas = save(tmp_path / "eye.png", retina()), []
     weights = Path(shutil.copytree(find_bundle("chase_db1"), "bolder"), "models", "model.pt")
@@ -120,7 +121,6 @@ def test_outputs_never_overwrite_users_files_or_become_inputs(small_run, tmp_pat
         assert "Wrote 1 mask" in superunet("predict", "jpg", "-o", output, "--bundle", small_run)
 
 
-@pytest.mark.slow
 def test_a_broken_file_is_named_and_the_rest_are_done_then_resumed(quickly, tmp_path):
     for seed in range(5):
         save(tmp_path / "in" / f"{seed}.png", case(seed)[0])
@@ -134,6 +134,7 @@ def test_a_broken_file_is_named_and_the_rest_are_done_then_resumed(quickly, tmp_
     assert len(pd.read_csv("out/summary.csv")) == 5
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_no_half_written_file(quickly, pairs):
     command = ("predict", pairs / "images", *quickly, "--probabilities", "--resume")
     outcome = python(

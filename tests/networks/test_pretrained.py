@@ -16,13 +16,13 @@ def resnet(tmp_path):
     return tmp_path / "resnet.safetensors", weights
 
 
-@pytest.mark.slow
 def test_a_grey_encoder_answers_as_the_colour_one_does_to_grey(resnet):
     network = create_network("super_unet_resnet18", 2, 1, 1)
     load_imagenet(network, resnet[0])
     assert torch.allclose(network.encoder.conv1.weight[:, 0], resnet[1]["conv1.weight"].sum(1))
 
 
+@pytest.mark.slow
 def test_a_bundle_trained_from_a_file_does_not_need_it_again(resnet, pairs):
     path, weights = resnet
     options = ("--network", "linknet", "--set", f"pretrained={path}", *SMALL)
