@@ -13,6 +13,7 @@ import torch
 from monai_superunet import Segmenter
 from monai_superunet.bundle.files import Bundle
 from monai_superunet.networks import NETWORKS
+from monai_superunet.prediction.calibration import TIME_SHARE
 from monai_superunet.training import SegmentationLoss
 from monai_superunet.utils.storage import lock_folder
 from monai_superunet.utils.weights import is_finite
@@ -43,6 +44,8 @@ def test_a_stopped_run_resumes_to_the_same_weights(ending, pairs):
     process = subprocess.Popen(
         [sys.executable, "-m", "monai_superunet", *map(str, command), "-o", "broken"],
         stderr=subprocess.PIPE,
+        # A job in the background of a shell inherits an ignored Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while not Path("broken/models/model.pt").exists():
         assert process.poll() is None
@@ -124,7 +127,7 @@ def test_minutes_end_the_schedule_inside_an_epoch(pairs):
         "train", pairs, "-o", "run", *CHASE, "--set", "steps_per_epoch=100000", "--minutes", 0.05
     )
     (epoch,) = Bundle(Path("run")).record["history"]
-    assert 3 <= epoch["seconds"] < 60
+    assert 3 * (1 - TIME_SHARE) <= epoch["seconds"] < 60
     assert torch.load("run/checkpoint.pt")["optimizer"]["param_groups"][0]["lr"] < 0.001
 
 
