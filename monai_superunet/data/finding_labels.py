@@ -61,6 +61,7 @@ def labels_in(folder: Path, files: Sequence[Path]) -> list[Path]:
         or find_annotation_files(folder)
         or unnamed_labels(files, folder)
         or masks_beside_channels(files)
+        or [file for file in files if file.name.lower().endswith(".seg.nrrd")]
     )
 
 

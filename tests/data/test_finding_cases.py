@@ -23,6 +23,7 @@ FORMS = [
     ("imagesTr/{}_0000.nii.gz", "labelsTr/{}.nii.gz"),
     ("x{}/image.nii.gz", "x{}/seg.nii.gz"),
     ("x{}/ct.nii.gz", "x{}/tumour_mask.nii.gz"),
+    ("x{}/ct.nrrd", "x{}/ct.seg.nrrd"),
     ("images/x{}/a.png", "masks/x{}/a.png"),
 ]
 names = st.lists(
