@@ -102,18 +102,6 @@ class Scan:
     def affine_in_millimetres(self) -> np.ndarray:
         return np.diag([*[MILLIMETRES[self.unit]] * 3, 1]) @ np.asarray(self.affine)
 
-    @property
-    def voxel_size(self) -> float | None:
-        """A pixel's area in mm², or a voxel's volume in mm³, where the spacing is known."""
-        if self.spacing is None:
-            return None
-        if self.affine is None:
-            return math.prod(self.spacing)
-        # A sheared voxel holds less than the product of its edges.
-        edges = self.affine[:3, :3]
-        upright = abs(np.linalg.det(edges / np.linalg.norm(edges, axis=0)))
-        return math.prod(self.spacing) * round(float(upright), 9)
-
     def as_volume(self) -> "Scan":
         """A volume of one slice with its third axis back. Any other scan is returned as it is."""
         if self.plane is None or self.plane.flat:

@@ -153,7 +153,7 @@ def test_tilted_slices_lie_in_their_place_on_an_orthogonal_grid(orientation, til
     errors = in_patient(scan, found) - positions(EVEN, orientation, tilt)
     assert np.linalg.norm(errors, axis=1).max() <= 0.5
     assert scan.spacing == pytest.approx((0.8, 1, 2))
-    assert scan.voxel_size == pytest.approx(1.6)
+    assert abs(np.linalg.det(scan.affine)) == pytest.approx(1.6)
 
 
 @pytest.mark.slow

@@ -120,11 +120,11 @@ def test_a_nifti_header_of_placeholders_gives_no_spacing(stated, tmp_path):
     content = bytearray(nibabel.Nifti1Image(IMAGE, None).to_bytes())
     content[80:92] = np.full(3, stated, np.float32).tobytes()
     (tmp_path / "a.nii").write_bytes(content)
-    assert read_scan("a.nii").spacing is read_scan("a.nii").voxel_size is None
+    assert read_scan("a.nii").spacing is None
 
 
-def test_a_sheared_voxel_holds_less_than_the_product_of_its_edges(tmp_path):
+def test_a_sheared_volume_keeps_the_volume_of_its_voxels(tmp_path):
     sheared = np.diag([1.0, 1, 2, 1])
     sheared[1, 2] = 0.9
     scan = read_scan(save_volume(tmp_path / "a.nii", IMAGE, sheared))
-    assert scan.voxel_size == pytest.approx(2)
+    assert np.linalg.det(scan.affine) == pytest.approx(2)
