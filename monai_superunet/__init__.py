@@ -13,6 +13,8 @@ __all__ = ["Segmenter", "SuperUNet", "__version__"]
 
 # ONNX Runtime's official builds report usage unless this is set before they start.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# An operation that Apple's GPUs lack then runs on the CPU, in place of raising an error.
+os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
 
 _HOMES = {"Segmenter": "workflows.segmenter", "SuperUNet": "networks"}
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime
 import torch
 from monai.transforms import ScaleIntensityd, SqueezeDimd
 from torch import nn
@@ -20,7 +21,6 @@ from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError
 from monai_superunet.inferers import WindowInferer
 from monai_superunet.inferers.averaging import Mirrors, mean_of, mirrored
-from monai_superunet.inferers.graphs import network_model, open_session
 from monai_superunet.metrics import dice
 from monai_superunet.networks import SegmentationNetwork
 from monai_superunet.transforms import LogitsToMaskd, NormalizeChannelsd, ReadImaged, ResizeImaged
@@ -79,8 +79,7 @@ def export_bundle(bundle: str | Path, path: Path) -> str:
     if not isinstance(network, SegmentationNetwork):
         raise InputError("Only this package's networks export here; use MONAI's onnx_export.")
     try:
-        with torch.no_grad():
-            model = network_model(network)
+        model = _network_model(network)
     except torch.onnx.OnnxExporterError as error:
         cause = str(error).splitlines()[0][:120]
         raise InputError(f"{type(network).__name__} has no ONNX form: {cause}") from None
@@ -93,11 +92,19 @@ def export_bundle(bundle: str | Path, path: Path) -> str:
         model, {"classes": json.dumps(segmenter.class_names), "use": advice}
     )
     content = model.SerializeToString()
-    check(open_session(content).run, segmenter)
+    onnxruntime.disable_telemetry_events()
+    check(onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"]).run, segmenter)
     write_bytes(path, content)
     return (
         f"Wrote {path} ({len(content) / 1e6:.1f} MB), and checked it against the bundle.\n{advice}"
     )
+
+
+def _network_model(network: SegmentationNetwork) -> onnx.ModelProto:
+    """From `image` to `logits`, for any size and batch."""
+    sides = [stride * (3 + axis) + 1 for axis, stride in enumerate(network.strides)]
+    free = dict.fromkeys([0, *range(2, 2 + len(sides))], _FREE)
+    return _exported(network, [torch.zeros(2, network.in_channels, *sides)], [free], ["logits"])
 
 
 def _is_exportable(segmenter: Segmenter) -> bool:
@@ -130,7 +137,6 @@ def _whole_pipeline(network: onnx.ModelProto, segmenter: Segmenter) -> onnx.Mode
     last = _After(segmenter.postprocessing.transforms[0].threshold, mirrors)
     shapes = [{2: _FREE, 3: _FREE}, None, None]
     after = _exported(last, [logits, box, size], shapes, ["mask", "probability"])
-    network.ir_version = before.ir_version
     model = onnx.compose.merge_models(before, network, [("prepared", "image")], prefix2="network/")
     links = [("network/logits", "logits"), ("box", "box"), ("size", "size")]
     model = onnx.compose.merge_models(model, after, links, prefix2="after/")
@@ -143,8 +149,6 @@ def _whole_pipeline(network: onnx.ModelProto, segmenter: Segmenter) -> onnx.Mode
     _name_axes(model.graph.input[0], slice(0, 2))
     for value in model.graph.output:
         _name_axes(value, slice(-2, None))
-    for node in model.graph.node:
-        del node.metadata_props[:]  # stack traces, with this machine's paths
     opsets = {entry.domain: entry.version for entry in model.opset_import}
     del model.opset_import[:]
     model.opset_import.extend(onnx.helper.make_opsetid(*entry) for entry in opsets.items())
@@ -170,7 +174,10 @@ def _exported(
             dynamo=True,
             verbose=False,
         )
-    return program.model_proto
+    model = program.model_proto
+    for node in model.graph.node:
+        del node.metadata_props[:]  # stack traces, with this machine's paths
+    return model
 
 
 def _network_advice(segmenter: Segmenter) -> str:

@@ -16,6 +16,7 @@ from monai_superunet.io.scan import Scan
 _FAINT = 0.1
 # Of 255: the most by which compression and a sensor's noise vary a blank picture.
 _BLANK_LEVELS = 4
+_LARGE_COMPONENT = 0.25
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,17 @@ class Reviewer:
         self.caveat = cause and f"{cause}, so images of the wrong kind may not be flagged."
 
     def __call__(
-        self, scan: Scan, image: torch.Tensor, probabilities: np.ndarray, mask: np.ndarray
+        self,
+        scan: Scan,
+        image: torch.Tensor,
+        probabilities: np.ndarray,
+        mask: np.ndarray,
+        removed: float = 0,
     ) -> Review:
-        """`image` is `scan` as the network took it; `probabilities` leave out the background."""
+        """`image` is `scan` as the network took it; `probabilities` leave out the background.
+
+        `removed` is the largest component that postprocessing took out, over its class's largest.
+        """
         doubt, empty = uncertainty(probabilities), not mask.any()
         if doubt is None:  # sure that there is nothing, which is either usual or a plain miss
             doubt = 0.0 if self.reference.may_be_empty else 1.0
@@ -80,6 +89,10 @@ class Reviewer:
             reasons.append("Nothing was found, though the training labels are never empty.")
         elif not empty and doubt > self.reference.uncertainty_limit:
             reasons.append("The network is unusually unsure of this mask.")
+        if removed >= _LARGE_COMPONENT:
+            reasons.append(
+                f"A separate part, {removed:.0%} of the size of the main one, was removed."
+            )
         return Review(doubt, bool(reasons), " ".join(reasons))
 
     def _departures(self, scan: Scan, image: torch.Tensor) -> Iterator[str]:

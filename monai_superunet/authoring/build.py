@@ -23,6 +23,8 @@ from monai_superunet.utils.weights import load_tensors, save_tensors
 
 def write_bundle(spec: BundleSpec, root: Path) -> Bundle:
     bundle, train = Bundle(root), train_config(spec)
+    if "least_component" in bundle.record:  # chosen for the shipped weights
+        train["least_component"] = bundle.record["least_component"]
     about = _metadata(spec, bundle)
     configs = {"train": train, "inference": inference_config(train), "metadata": about}
     for name, config in (configs | entries.overlays() | paper_overlays(spec)).items():

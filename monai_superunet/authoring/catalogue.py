@@ -2,6 +2,7 @@
 
 from monai_superunet.authoring import recipes
 from monai_superunet.authoring.spec import BundleSpec, DataSource
+from monai_superunet.data.channels import Channels
 from monai_superunet.data.scheme import LabelScheme
 
 
@@ -257,7 +258,48 @@ _HIPPOCAMPUS = BundleSpec(
     ),
 )
 
+_SARCOMA = BundleSpec(
+    name="sarcoma",
+    task="Soft-tissue sarcomas in PET/CT that is cropped around the tumour",
+    modality="CT and PET",
+    scheme=_classes("tumour"),
+    spatial_dims=3,
+    in_channels=2,
+    channels=Channels.from_config({"ct": "ct", "pet": "pet"}, "ct"),
+    recipe=recipes.sarcoma(),
+    dataset=DataSource(
+        title="Soft-tissue Sarcoma, as prepared by IBSI",
+        layout="sarcoma",
+        folder="Sarcoma",
+        source=(
+            "The Cancer Imaging Archive's Soft-tissue Sarcoma collection, as the Image Biomarker "
+            "Standardisation Initiative (IBSI) prepared it: `ibsi_validation/nifti` in "
+            "https://github.com/theibsi/data_sets."
+        ),
+        terms="CC BY 3.0.",
+        split=(
+            "Patients whose number is divisible by 4 are the test split. IBSI cropped every scan "
+            "to 5 cm around the tumour. The weights and scores come from a copy whose CT and "
+            "labels were halved in plane, to about 2 mm."
+        ),
+        citations=(
+            "Vallières M. et al. A radiomics model from joint FDG-PET and MRI texture features for "
+            "the prediction of lung metastases in soft-tissue sarcomas of the extremities. Physics "
+            "in Medicine and Biology 60 (2015).",
+            "Clark K. et al. The Cancer Imaging Archive (TCIA): maintaining and operating a public "
+            "information repository. Journal of Digital Imaging 26 (2013).",
+        ),
+    ),
+    known_failures=(
+        "Its scans were cropped to 5 cm around the tumour, so it outlines a tumour and does not "
+        "find one. In a whole-body scan it may mark the brain, the heart or the bladder instead.",
+    ),
+)
+
 SPECS = {
     spec.name: spec
-    for spec in (_DRIVE, _CHASE_DB1, _FUNDUS_VESSELS, _ROSE, _KVASIR_SEG, _ISIC2017, _HIPPOCAMPUS)
+    for spec in (
+        *(_DRIVE, _CHASE_DB1, _FUNDUS_VESSELS, _ROSE, _KVASIR_SEG, _ISIC2017),
+        *(_HIPPOCAMPUS, _SARCOMA),
+    )
 }

@@ -99,7 +99,7 @@ def _settled(profiles: Sequence[ChannelProfile]) -> Normalisation:
     if modality == "CT" and np.mean([profile.hounsfield for profile in profiles]) >= 0.5:
         marked = np.concatenate([profile.marked for profile in profiles])
         # Wider than the structures' own range, so that their surroundings stay visible.
-        low, high = np.rint(np.percentile(marked, (0.5, 99.5)) + np.array([-150, 150])).tolist()
+        low, high = np.rint(np.percentile(marked, (0.5, 99.5)) + np.array([-50, 50])).tolist()
         return Normalisation("CT", "window", (low, high))
     if modality == "PET" and all(profile.uptake for profile in profiles):
         in_suv = max(profile.mean for profile in profiles) < MOST_MEAN_SUV / 2

@@ -12,6 +12,7 @@ import torch
 from nibabel import orientations
 
 from monai_superunet.authoring import recipes
+from monai_superunet.authoring.devices import for_memory
 from monai_superunet.authoring.normalisation import (
     ChannelProfile,
     describe_normalisations,
@@ -20,6 +21,12 @@ from monai_superunet.authoring.normalisation import (
     settle_normalisations,
 )
 from monai_superunet.authoring.spec import BundleSpec, DataSource, Recipe
+from monai_superunet.authoring.volume_plans import (
+    VolumeLabel,
+    has_no_side,
+    plan_patch,
+    plan_spacing,
+)
 from monai_superunet.bundle.config import Config
 from monai_superunet.bundle.datasets import CheckedData, DataOptions
 from monai_superunet.bundle.metadata import plain_name
@@ -38,9 +45,9 @@ from monai_superunet.utils.console import say
 
 _PROFILED_CASES = 40
 _WHOLE_IMAGE_SIDE = 160
-_MOST_VOXELS = 160**3
-_PATCH_VOXELS = 130_000
 _MOST_SOFT_CLASSES = 8
+# In voxels. Organs are known by their surroundings, and lesions more by their own look.
+_LARGE_PATCH, _SMALL_PATCH = 130_000, 36_000
 _FUNDUS = "fundus photographs"
 
 
@@ -55,9 +62,12 @@ class _Profile:
     fundus: bool
     labelled: bool
     values: list[ChannelProfile]
+    volume: VolumeLabel | None
 
 
-def plan_bundle(data: Path, options: DataOptions) -> tuple[BundleSpec, CheckedData]:
+def plan_bundle(
+    data: Path, options: DataOptions, memory: int = 0
+) -> tuple[BundleSpec, CheckedData]:
     """A spec that suits the dataset, which is printed, and the dataset once it is checked."""
     cases = options.find(data)
     spatial_dims = _usual_dims(cases)
@@ -65,10 +75,11 @@ def plan_bundle(data: Path, options: DataOptions) -> tuple[BundleSpec, CheckedDa
     cases = check_cases(cases, spatial_dims, scheme)
     checked = CheckedData(data.resolve().name, cases, scheme, spatial_dims)
     # The held-out cases have no say in the plan.
-    return plan_for(checked, split_cases(cases).train), checked
+    return plan_for(checked, split_cases(cases).train, memory), checked
 
 
-def plan_for(checked: CheckedData, training: Sequence[Case]) -> BundleSpec:
+def plan_for(checked: CheckedData, training: Sequence[Case], memory: int = 0) -> BundleSpec:
+    """`memory` is that of the GPU that will train, in bytes."""
     cases, scheme, spatial_dims = checked.cases, checked.scheme, checked.spatial_dims
     some = training[:: len(training) // _PROFILED_CASES + 1]
     profiles = for_each_case(some, lambda case: _profile(case, scheme), "Planning")
@@ -90,6 +101,9 @@ def plan_for(checked: CheckedData, training: Sequence[Case]) -> BundleSpec:
     modality = " and ".join(known) if known and not is_fundus else kind
     how += "." if is_fundus else describe_normalisations(methods, files)
     recipe = replace(recipe, **recipe_for_classes(scheme))
+    if memory:
+        recipe = for_memory(recipe, len(scheme.names), memory)
+        how += f"\n  For the GPU: batches of {recipe.batch_size}, width {recipe.network['width']}."
     name = plain_name(checked.name)
     say(
         f"Plan for {len(cases)} cases: {spatial_dims}-D {modality}, "
@@ -136,15 +150,23 @@ def _profile(case: Case, scheme: LabelScheme) -> _Profile:
     scan = read_image(case.source)
     classes = scheme.read(case.label or "", scan)
     marked = (classes > 0) & (classes < len(scheme.names))
-    order = np.arange(scan.spatial_dims)
+    order, upright = np.arange(scan.spatial_dims), classes
     if scan.affine is not None:
-        order = np.argsort(orientations.io_orientation(scan.affine)[:, 0])
+        orientation = orientations.io_orientation(scan.affine)
+        order = np.argsort(orientation[:, 0])
+        if scan.spatial_dims == 3:
+            upright = orientations.apply_orientation(classes, orientation)
+    spacing = np.array(scan.spacing or [1.0] * scan.spatial_dims)[order]
+    volume = VolumeLabel.of(upright, len(scheme.names), spacing) if scan.spatial_dims == 3 else None
+    if volume and not scan.spacing:  # it will not be resampled
+        volume = replace(volume, widths=volume.widths * np.nan)
     pixels = scan.values
     picture = scan.spatial_dims == 2 and not case.channels
     grey = picture and bool((pixels == pixels[0]).all())
     return _Profile(
         size=np.array(scan.size)[order],
-        spacing=np.array(scan.spacing or [1.0] * scan.spatial_dims)[order],
+        spacing=spacing,
+        volume=volume,
         thickness=thickness(marked),
         thin=is_thin(marked),
         fundus=picture and len(pixels) == 3 and not grey and _is_fundus(pixels),
@@ -179,14 +201,15 @@ def _plan_pictures(profiles: list[_Profile], normalise: list[Config]) -> tuple[R
 def _plan_volumes(
     profiles: list[_Profile], normalise: list[Config], calibrated: bool
 ) -> tuple[Recipe, str, str]:
-    spacing = np.median([profile.spacing for profile in profiles], axis=0)
+    labels = [profile.volume for profile in profiles if profile.volume]
     extent = np.median([profile.size * profile.spacing for profile in profiles], axis=0)
-    while (extent / spacing).prod() > _MOST_VOXELS:  # coarsen the finest axes first
-        spacing = np.maximum(spacing, spacing.min() * 1.05)
-    patch = np.maximum(np.rint(extent / spacing / 8), 2).astype(int) * 8
-    while patch.prod() > _PATCH_VOXELS:
-        patch[np.argmax(patch * spacing * (patch > 16))] -= 8
-    rounded = [float(f"{step:.4g}") for step in spacing]
-    how = f"Patches of {describe_size(patch.tolist())} at {describe_size(rounded)} mm"
-    recipe = recipes.volumes(patch.tolist(), rounded, normalise=normalise, calibrated=calibrated)
+    spacing = plan_spacing([profile.spacing for profile in profiles], extent, labels)
+    mirrored, rounded = has_no_side(labels), [float(f"{step:.4g}") for step in spacing]
+    patch = plan_patch(extent, spacing, _SMALL_PATCH if mirrored else _LARGE_PATCH)
+    recipe = recipes.volumes(patch, rounded, normalise=normalise, calibrated=calibrated)
+    if mirrored:
+        cropped = bool((patch * spacing / extent).prod() > 0.1)
+        recipe = recipes.lesions(recipe, cropped=cropped, calibrated=calibrated)
+    patches = "Mirrored patches" if mirrored else "Patches"
+    how = f"{patches} of {describe_size(patch)} at {describe_size(rounded)} mm"
     return recipe, "volumes of unknown modality", how

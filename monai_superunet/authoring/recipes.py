@@ -7,6 +7,7 @@ from monai_superunet.bundle.config import Config
 from monai_superunet.bundle.entries import normalising, on_image, to_spacing
 
 _LIGHT = {"width": 16, "expansion": 2, "branch_depth": 2, "shortcut_kernel": 1, "stem_stride": 2}
+_FOR_VOXELS = {"smooth": True, "spacing": "@spacing"}
 
 
 def _colour(**deviations: float) -> Config:
@@ -48,7 +49,6 @@ def fundus(diameter: int = 704) -> Recipe:
 
 def any_camera_fundus() -> Recipe:
     """Vessels in photographs from cameras and diseases that training has not seen."""
-    blur = {"sigma_x": [0.5, 1.8], "sigma_y": [0.5, 1.8]}
     return replace(
         fundus(896),
         # Cameras' fields run from 30 to 60 degrees, so vessels differ that much in width.
@@ -56,7 +56,7 @@ def any_camera_fundus() -> Recipe:
         intensity=(
             on_image(".transforms.RandSpotsd", prob=0.3),
             on_image(".transforms.RandReflexd", prob=0.4),
-            on_image("RandGaussianSmoothd", prob=0.3, **blur),
+            on_image(".transforms.RandBlurd", prob=0.3),
             on_image(".transforms.RandGraind", prob=0.4),
             _colour(contrast=0.3, tint=0.3, mixing=0.15),
         ),
@@ -78,6 +78,7 @@ def large_structures(
         weight_decay=0.15,
         epochs=epochs,
         validation_share=0.1,
+        dice_by_sample=True,
     )
 
 
@@ -97,8 +98,9 @@ def volumes(
 
     `calibrated` values, such as Hounsfield units, vary little from scanner to scanner.
     """
+    fine = [axis for axis, step in enumerate(spacing) if step < 2 * min(spacing)]
     return Recipe(
-        network=_LIGHT | {"levels": 3, "branch_width": 8, "branch_depth": 1},
+        network=_LIGHT | {"levels": 3, "branch_width": 8, "branch_depth": 1} | _FOR_VOXELS,
         settings={"spacing": spacing},
         preprocessing=[*to_spacing(), *(normalise or normalising(None))],
         patch_size=patch_size,
@@ -109,13 +111,44 @@ def volumes(
             "shift": 0.06,
             "foreground_share": 0.5,
             "padding": "border",
+            **({"turn_axes": fine} if len(fine) < 3 else {}),
         },
         intensity=(_colour(contrast=0.03 if calibrated else 0.15, tint=0, brightness=0.05),),
         mirror_axes=(),
         batch_size=2,
         epochs=20,
         validation_share=0.1,
+        removes_components=True,
     )
+
+
+def lesions(recipe: Recipe, *, cropped: bool, calibrated: bool = False) -> Recipe:
+    """A volume's `recipe` for one class that keeps to no side, in more and smaller patches.
+
+    In volumes that are `cropped` around it, there is little other anatomy to learn.
+    """
+    moves = {"prob": 0.8, "degrees": 45, "zoom": 1.4, "shift": 0.25, "bend": 0.04}
+    return replace(
+        recipe,
+        patch=recipe.patch | moves | {"foreground_share": 0.9 if cropped else 0.5},
+        intensity=recipe.intensity
+        if calibrated
+        else (_colour(contrast=0, tint=0.2, brightness=0.2),),
+        mirror_axes=(0, 1, 2),
+        tta=cropped,
+        batch_size=6,
+        weight_decay=0.15,
+        # Unseen lesions come out too small more often than too large.
+        threshold=0.4,
+        dice_by_sample=cropped,
+    )
+
+
+def sarcoma() -> Recipe:
+    """What the planner makes of that dataset's training cases."""
+    normalise = normalising(None)[:1]
+    normalise.append(on_image(".transforms.NormalizeChannelsd", methods=[[-135.0, 212.0], "suv"]))
+    return lesions(volumes([32, 32, 32], [3.729] * 3, normalise=normalise), cropped=True)
 
 
 def hippocampus() -> Recipe:
@@ -123,7 +156,8 @@ def hippocampus() -> Recipe:
     recipe = volumes([32, 48, 32], [1.0, 1.0, 1.0])
     return replace(
         recipe,
-        network=recipe.network | {"width": 32},
+        network=_LIGHT | {"levels": 3, "branch_width": 8, "branch_depth": 1, "width": 32},
+        removes_components=False,
         patch=recipe.patch | {"prob": 0.7, "degrees": 10, "zoom": 1.15, "bend": 0.02},
         intensity=(
             *recipe.intensity,

@@ -39,6 +39,9 @@ class Recipe:
         mirror_axes: the axes that training, and so `tta`, may reverse.
         label_mode: how labels are resampled: see `LabelTargets`.
         thin: whether the structures call for patches, rather than whole images.
+        dice_by_sample: whether the loss takes each sample's Dice, so that small structures count
+            as much as large ones. It suits samples that are seldom empty.
+        removes_components: whether a run chooses on validation which small ones to remove.
     """
 
     network: Config
@@ -58,6 +61,8 @@ class Recipe:
     label_mode: str = "linear"
     settings: Config = field(default_factory=dict)
     thin: bool = False
+    dice_by_sample: bool = False
+    removes_components: bool = False
 
     @property
     def whole_images(self) -> bool:

@@ -52,6 +52,7 @@ def _settings(spec: BundleSpec) -> Config:
         "label_mode": recipe.label_mode,
         **recipe.settings,
         "threshold": recipe.threshold,
+        **({"least_component": None} if recipe.removes_components else {}),
         "tta": recipe.tta,
         "mirror_axes": list(recipe.mirror_axes),
         "window_size": [1280, 1280] if spec.spatial_dims == 2 else [128, 128, 128],
@@ -77,11 +78,11 @@ def _parts(spec: BundleSpec) -> Config:
         "preprocessing": preprocessing(spec, recipe.preprocessing),
         "augmentation": [patches, *recipe.intensity],
         "inferer": inferer(),
-        "postprocessing": entries.postprocessing(),
+        "postprocessing": entries.postprocessing(components=recipe.removes_components),
         "loss": component(
             ".training.SegmentationLoss",
             out_channels="@out_channels",
-            over_batch=not recipe.whole_images,
+            over_batch=not recipe.dice_by_sample,
         ),
         "optimizer": component(
             ".training.Muon",

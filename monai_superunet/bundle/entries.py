@@ -138,9 +138,12 @@ def to_unit_range(channels: Any = "@in_channels") -> list[Config]:
     return [normalising(None, channels)[0], on_image("ScaleIntensityd")]
 
 
-def postprocessing(threshold: Any = "@threshold") -> Config:
+def postprocessing(threshold: Any = "@threshold", *, components: bool = False) -> Config:
     to_mask = component(".transforms.LogitsToMaskd", keys="pred", threshold=threshold)
-    return component(".transforms.ComposeMask", transforms=[to_mask])
+    removing = component(
+        ".transforms.RemoveComponentsd", keys="pred", least_share="@least_component"
+    )
+    return component(".transforms.ComposeMask", transforms=[to_mask, *[removing] * components])
 
 
 def _entry_point(name: str, call: Config, *settings: str) -> Config:

@@ -24,9 +24,11 @@ from monai_superunet.metrics import caveats, summarise, summarise_classes
 from monai_superunet.prediction.calibration import make_reference
 from monai_superunet.prediction.pipeline import Model
 from monai_superunet.reports.training import write_training_report
+from monai_superunet.training.components import describe_shares, least_shares_for
 from monai_superunet.training.fit import Fit
 from monai_superunet.training.run_folder import RunFolder
 from monai_superunet.training.state import TrainingState
+from monai_superunet.transforms import RemoveComponentsd
 from monai_superunet.utils.console import say
 from monai_superunet.utils.processes import decided_once, process_count
 from monai_superunet.utils.storage import timestamped, write_bytes, write_json, write_text
@@ -58,11 +60,18 @@ class BundleRecorder:
         self.run = Bundle(self.folder.path)
         self.network = network_name(self.config["network_def"])
         self.parameters = sum(parameter.numel() for parameter in self.model.network.parameters())
+        steps = getattr(self.model.postprocessing, "transforms", ())
+        remover = next((step for step in steps if isinstance(step, RemoveComponentsd)), None)
+        # What was chosen for the source's weights is chosen again for these.
+        unsettled = (None, self.source.record.get("least_component"))
+        self.remover = remover if self.config.get("least_component", 0) in unsettled else None
+        if self.remover:
+            self.remover.least_share = None
 
     def begin(self) -> None:
         run, inherited = self.run, self.source.seen_cases if self.config["finetune"] else []
-        configs = {"train": self.config, "inference": run_configs.inference_config(self.config)}
-        for name, config in (configs | entries.overlays()).items():
+        self._write_configs(self.config)
+        for name, config in entries.overlays().items():
             run.write_config(name, config)
         run.write_scheme(self.data.scheme)
         write_json(run.root / files.SPLIT, self.split.record() | {"inherited": inherited})
@@ -98,6 +107,8 @@ class BundleRecorder:
         say(f"Kept epoch {state.best_epoch}, with validation Dice {best['dice']:.4f}.")
         inherited = {case["fingerprint"] for case in self.run.split.get("inherited", [])}
         try:
+            if self.remover:
+                self.remover.least_share = decided_once(self._store_components)
             decided_once(lambda: self._store_training(state))
             model = reviewed(self.model, self.run)
             tester = scorer(model, self.split.test, self.run.root, inherited)
@@ -113,6 +124,18 @@ class BundleRecorder:
         images = self.run.root / "sample" / "test" / "images" if self.data.sample else "IMAGES"
         quoted = [shlex.quote(str(path)) for path in (images, self.run.root)]
         say("Next: superunet predict {} -o predictions --bundle {}".format(*quoted))
+
+    def _store_components(self) -> list[float]:
+        shares = least_shares_for(self.model, self.split)
+        self._write_configs(self.config | {"least_component": shares})
+        if rules := describe_shares(shares, self.data.scheme.names[1:]):
+            say(rules)
+        self.run.update_record({"least_component": shares, "components": rules})
+        return shares
+
+    def _write_configs(self, train: Config) -> None:
+        self.run.write_config("train", train)
+        self.run.write_config("inference", run_configs.inference_config(train))
 
     def _store_training(self, state: TrainingState) -> None:
         run, last = self.run, state.history[-1]
@@ -181,5 +204,9 @@ class BundleRecorder:
         upgrade(source)
         for name in (files.SPLIT, files.RECORD, files.DATA_LICENCE, files.REFERENCE, files.WEIGHTS):
             write_bytes(source.root / name, (self.run.root / name).read_bytes())
+        if "least_component" in self.config:  # it was chosen for these weights
+            chosen = {"least_component": self.run.config("train")["least_component"]}
+            for config in ("train", "inference"):
+                source.write_config(config, source.config(config) | chosen)
         source.write_config("metadata", self.run.metadata | {"name": source.metadata["name"]})
         write_card(source)

@@ -6,7 +6,7 @@ from monai_superunet.bundle import entries
 from monai_superunet.bundle.config import Config, as_path, needed_by
 from monai_superunet.bundle.files import WEIGHTS, Bundle
 
-_MAY_CHANGE_ON_RESUMING = {"epochs", "minutes", "patience"}
+_MAY_CHANGE_ON_RESUMING = {"epochs", "minutes", "patience", "least_component"}
 
 
 def train_config(config: Config) -> Config:

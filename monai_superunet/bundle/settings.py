@@ -8,6 +8,7 @@ from pydoc import locate
 from typing import Any
 
 from monai.bundle import ComponentLocator
+from monai.utils import ensure_tuple
 
 from monai_superunet.bundle.config import Config, referred_to
 from monai_superunet.bundle.files import Bundle
@@ -80,6 +81,9 @@ def check_values(config: Config) -> None:
             axes = len(value) if isinstance(value, list | tuple) else config["spatial_dims"]
             if not is_valid(value) or axes != config["spatial_dims"]:
                 raise InputError(f"{name} must be {wanted}, got {value!r}.")
+    shares = config.get("least_component") or 0
+    if not all(_is_number(share) and 0 <= share <= 1 for share in ensure_tuple(shares)):
+        raise InputError(f"least_component must be from 0 to 1, or a list of such, got {shares!r}.")
     mirrored, known = config.get("mirror_axes", []), list(range(config["spatial_dims"]))
     if not isinstance(mirrored, list | tuple) or sum(a in mirrored for a in known) != len(mirrored):
         raise InputError(f"mirror_axes must be a list of some of {known}, got {mirrored!r}.")

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from monai_superunet.bundle.datasets import DataOptions
 
 Data = Annotated[Path, Argument(help="A folder of images and labels, or a CSV list of them.")]
-Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N.", show_default="a GPU if any")]
+Device = Annotated[
+    str | None, Option(help="cpu, cuda, cuda:N or mps.", show_default="a GPU if any")
+]
 Resume = Annotated[bool, Option("--resume", help="Go on where this command was stopped.")]
 Overrides = Annotated[
     list[str] | None,

@@ -54,6 +54,10 @@ class Case:
         return self.channels or self.image
 
     @property
+    def image_files(self) -> tuple[Path, ...]:
+        return self.channels.files if self.channels else (self.image,)
+
+    @property
     def path(self) -> Path:
         """The image's path, without any channel's name."""
         return self.channels.case if self.channels else self.image

@@ -1,6 +1,7 @@
 """Recognises public datasets as they are downloaded, with their subjects and their usual parts."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from monai_superunet.data.cases import Case, Part
 from monai_superunet.data.naming import named_part
 from monai_superunet.errors import InputError
+from monai_superunet.io.channels import Channel, ChannelFiles
 from monai_superunet.io.files import stem
 
 Files = Sequence[Path]
@@ -38,7 +40,7 @@ def recognise(files: Files, expected: str | None = None) -> Known:
         if not asked and all(case.part == "test" for case in cases):
             cases = [replace(case, part=None) for case in cases]  # a sample, to be split anew
         known.cases += [replace(case, layout=name) for case in cases]
-        used = {file for case in cases for file in (case.image, case.label)}
+        used = {file for case in cases for file in (*case.image_files, case.label)}
         known.others = [
             file
             for file in known.others
@@ -117,6 +119,26 @@ def _hippocampus(files: Files) -> Iterator[Case]:
         yield case if subject % 5 else replace(case, part="test")
 
 
+def _sarcoma(files: Files) -> Iterator[Case]:
+    """A folder for each patient, with its files named plainly or as IBSI names them."""
+    patients: dict[Path, list[Path]] = defaultdict(list)
+    for file in files:
+        if re.fullmatch(r"STS_\d{3}", file.parent.name):
+            patients[file.parent].append(file)
+    if len({folder.name for folder in patients}) < len(patients):
+        raise InputError("The same patient has two folders. Keep one of them.")
+    channels = (Channel("ct", "ct"), Channel("pet", "pet"))
+    for folder, own in patients.items():
+        ct, pet, label = (
+            next(iter(_matching(own, pattern).values()), None)
+            for pattern in ("(ct)(?:_image)?", "(pet)(?:_image)?", "(tumour|ct_mask)")
+        )
+        if ct and pet:
+            part: Part = "train" if int(folder.name[4:]) % 4 else "test"
+            both = ChannelFiles(folder, channels, (ct, pet), 0)
+            yield Case(folder.name, ct, label, folder.name, part, channels=both)
+
+
 LAYOUTS: dict[str, Callable[[Files], Iterator[Case]]] = {
     "drive": _drive,
     "chase_db1": _chase_db1,
@@ -127,6 +149,7 @@ LAYOUTS: dict[str, Callable[[Files], Iterator[Case]]] = {
     "isic2017": _isic2017,
     "rose": _rose,
     "hippocampus": _hippocampus,
+    "sarcoma": _sarcoma,
 }
 # A dataset's files that are not cases, such as a second observer's labels.
 _EXTRAS = {
@@ -136,6 +159,7 @@ _EXTRAS = {
     "isic2017": r"/ISIC_\d+_superpixels\.\w+$",
     "rose": r"/(thick_gt|thin_gt|DVC|SVC_DVC|ROSE-2)/",
     "hippocampus": r"/imagesTs/hippocampus_[^/]+$",
+    "sarcoma": r"/STS_\d{3}/(MR_T1_(image|mask)|PET_mask)\.[^/]+$",
 }
 # Where the files' names could be anybody's, the path must name the dataset.
 _SIGNS = {"rose": r"ROSE-?1|\b[SD]VC\b"}

@@ -50,7 +50,8 @@ def find_cases(
         if images or patterns:
             raise InputError(f"{path} names the files itself; leave out --images and --labels.")
         folder, cases = path.parent, _listed(path)
-        known = recognise([f for c in cases for f in (c.image, c.label) if isinstance(f, Path)])
+        listed = [file for case in cases for file in (*case.image_files, case.label)]
+        known = recognise([file for file in listed if isinstance(file, Path)])
     else:
         folder = existing_folder(source)
         files = find_scans(folder)
@@ -77,12 +78,12 @@ def _in_folder(
     channels: Channels | None,
 ) -> list[Case]:
     lists = _lists(folder, with_decathlon=not known.cases)
-    if images or labels or channels:
-        if known.cases and labels:
-            files = [case.image for case in known.cases] + known.others
-        elif known.cases:
-            pairs = [file for case in known.cases for file in (case.image, case.label)]
-            files = [file for file in pairs if isinstance(file, Path)] + known.others
+    own = known.cases[0].channels if known.cases else None
+    if images or labels or (channels and channels.members != (own and own.channels)):
+        # Of a dataset with several channels, any modality and its mask may be what is asked for.
+        if known.cases and not own:
+            masks = [case.label for case in known.cases if isinstance(case.label, Path)]
+            files = [case.image for case in known.cases] + masks * (not labels) + known.others
         cases = pair_folder(folder, files, images, labels, channels)
         return _informed_by(cases, _listed(lists[0])) if len(lists) == 1 else cases
     if len(lists) > 1:
@@ -124,7 +125,7 @@ def _listed(path: Path) -> list[Case]:
 
 def _informed_by(cases: list[Case], others: list[Case]) -> list[Case]:
     """`cases` with the subjects and parts that a list or a layout gives to the same images."""
-    by_path = {other.image.absolute(): other for other in others}
+    by_path = {file.absolute(): other for other in others for file in other.image_files}
     # A resized or enhanced copy keeps its name.
     by_stem = {stem(other.image): other for other in others}
     if len(by_stem) < len(others) or any(case.image.absolute() in by_path for case in cases):

@@ -1,4 +1,4 @@
-"""The fastest way to run a network: ONNX Runtime in 2-D, channels-last in 3-D, half on a GPU."""
+"""The fastest way to run a network: OpenVINO on a CPU, and mixed precision on a GPU."""
 
 import logging
 import threading
@@ -10,19 +10,19 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import nn
 
-from monai_superunet.inferers.graphs import Forward, onnx_forward
+from monai_superunet.inferers.openvino import Forward, openvino_forward
 from monai_superunet.networks import SegmentationNetwork
 from monai_superunet.networks.outputs import main_output
+from monai_superunet.utils.precision import has_bfloat16
 
 _log = logging.getLogger(__name__)
 
 
 @dataclass
 class _Session:
-    """A network in ONNX Runtime, with the weights that it was given. It has none if that failed."""
+    """A network in OpenVINO, with the weights that it was given. It has none if that failed."""
 
     forward: Forward | None = None
-    graph: bytes | None = None
     weights: list[torch.Tensor] = field(default_factory=list)
 
 
@@ -41,13 +41,9 @@ class Runtime:
         if not isinstance(network, nn.Module) or network.training or torch.is_grad_enabled():
             return network
         if inputs.is_cuda:
-            return lambda window: main_output(torch.autocast("cuda")(network)(window)).float()
+            half = torch.bfloat16 if has_bfloat16(inputs.device) else torch.float16
+            return lambda window: main_output(torch.autocast("cuda", half)(network)(window)).float()
         if not inputs.is_cpu or inputs.dtype != torch.float32:
-            return network
-        if inputs.dim() == 5 and isinstance(network, SegmentationNetwork):
-            # ONNX Runtime has no fast 3-D convolution.
-            return lambda window: network(window.contiguous(memory_format=torch.channels_last_3d))
-        if inputs.dim() == 5:
             return network
         with self.lock:
             return self._session(network).forward or network
@@ -63,12 +59,11 @@ class Runtime:
         try:
             if not isinstance(network, SegmentationNetwork):
                 raise TypeError("it is not one of this package's networks")
-            forward, graph = onnx_forward(network, session.graph if session else None)
-            session = _Session(forward, graph, [tensor.clone() for tensor in weights])
-        except Exception as error:  # some layers have no ONNX form, such as unpooling
+            session = _Session(openvino_forward(network), [tensor.clone() for tensor in weights])
+        except Exception as error:  # some layers have no translation, such as unpooling
             cause = (str(error).splitlines() or [""])[0][:120]
             name = type(network).__name__
-            _log.warning("%s runs in PyTorch, which is slower than ONNX Runtime: %s", name, cause)
+            _log.warning("%s runs in PyTorch, which is slower than OpenVINO: %s", name, cause)
             session = _Session()
         self.sessions[network] = session
         return session

@@ -43,7 +43,7 @@ class WindowInferer(SlidingWindowInferer):
         mirror: average over every mirror image along `mirror_axes`; each axis doubles the passes.
         mirror_axes: the spatial axes that training mirrored. Along any other, the network would
             swap left and right or front and back. By default a picture's two, and no volume's.
-        accelerate: use ONNX Runtime on a CPU and mixed precision on a GPU. A warning is logged
+        accelerate: use OpenVINO on a CPU and mixed precision on a GPU. A warning is logged
             for a network that has to run in plain PyTorch instead. A network in evaluation
             mode then gets no gradients, unless the input requires them.
     """

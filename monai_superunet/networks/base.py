@@ -1,6 +1,9 @@
 """The contract that every network here keeps."""
 
+from collections.abc import Sequence
+
 import torch
+from monai.utils import ensure_tuple_rep
 from torch import nn
 from torch.nn import functional
 
@@ -17,11 +20,16 @@ class SegmentationNetwork(nn.Module):
         in_channels: channels of the image.
         out_channels: channels of the logits.
         width: filters of the first level.
-        stride: the factor by which the encoder shrinks the image.
+        stride: the factor by which the encoder shrinks the image, or one for each axis.
     """
 
     def __init__(
-        self, spatial_dims: int, in_channels: int, out_channels: int, width: int, stride: int
+        self,
+        spatial_dims: int,
+        in_channels: int,
+        out_channels: int,
+        width: int,
+        stride: int | Sequence[int],
     ) -> None:
         super().__init__()
         if spatial_dims not in (2, 3):
@@ -33,18 +41,18 @@ class SegmentationNetwork(nn.Module):
         self.spatial_dims = spatial_dims
         self.in_channels = in_channels
         self.out_channels = out_channels
-        self.stride = stride
+        self.strides = list(ensure_tuple_rep(stride, spatial_dims))
 
     def pad(self, image: torch.Tensor) -> torch.Tensor:
         """Repeat the far edges up to a multiple of the stride, and at least twice the stride."""
         padding: list[int] = []
         for axis in range(self.spatial_dims):
-            size = image.shape[-1 - axis]
-            cells = (size + self.stride - 1) // self.stride
+            size, stride = image.shape[-1 - axis], self.strides[-1 - axis]
+            cells = (size + stride - 1) // stride
             # Normalisation needs two values at the coarsest level. This is max(cells, 2) in
             # arithmetic, which a traced graph keeps for every size.
             cells = cells + 1 // cells
-            padding += [0, cells * self.stride - size]
+            padding += [0, cells * stride - size]
         return functional.pad(image, padding, mode="replicate")
 
     def crop(self, logits: torch.Tensor, image: torch.Tensor) -> torch.Tensor:

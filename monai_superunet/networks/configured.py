@@ -7,6 +7,7 @@ convolution after each join where the paper has two.
 nnU-Net: Isensee et al. (2021), the topology alone, without deep supervision.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from monai.networks import nets
 
 from monai_superunet.networks.base import Logits, SegmentationNetwork
 from monai_superunet.networks.layers import level_widths
+from monai_superunet.networks.levels import kernel_sizes, plan_levels, total_strides
 
 _AS_PUBLISHED: dict[str, Any] = {"act": "relu", "norm": "batch", "bias": False}
 
@@ -69,7 +71,8 @@ class AttentionUNet(_Wrapped):
 class NnUNet(_Wrapped):
     """nnU-Net's topology (MONAI's DynUNet): the strong control.
 
-    nnU-Net chooses `levels` from the patch size: 5 for 96 pixels, and 8 for 640.
+    nnU-Net chooses `levels` from the patch size: 5 for 96 pixels, and 8 for 640. Its kernels and
+    strides follow the voxels' `spacing`.
     """
 
     def __init__(
@@ -80,15 +83,17 @@ class NnUNet(_Wrapped):
         *,
         width: int = 32,
         levels: int = 5,
+        spacing: Sequence[float] | None = None,
     ) -> None:
-        super().__init__(spatial_dims, in_channels, out_channels, width, 2 ** (levels - 1))
+        plan = plan_levels(spatial_dims, [1] + [2] * (levels - 1), spacing)
+        super().__init__(spatial_dims, in_channels, out_channels, width, total_strides(plan))
         widest = width * (16 if spatial_dims == 2 else 10)
         self.body = nets.DynUNet(
             spatial_dims,
             in_channels,
             out_channels,
-            kernel_size=[3] * levels,
-            strides=[1] + [2] * (levels - 1),
-            upsample_kernel_size=[2] * (levels - 1),
+            kernel_size=[kernel_sizes(spatial_dims, 3, level.thick_axes) for level in plan],
+            strides=[level.stride for level in plan],
+            upsample_kernel_size=[level.stride for level in plan[1:]],
             filters=[min(filters, widest) for filters in level_widths(width, levels)],
         )

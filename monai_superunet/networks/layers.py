@@ -1,9 +1,15 @@
 """Small layers that several networks share, in 2-D and 3-D."""
 
+from collections.abc import Sequence
+
 import torch
 from monai.networks.layers import Conv, Norm, Pool
 from torch import nn
 from torch.nn import functional
+
+from monai_superunet.networks.levels import kernel_sizes
+
+Factor = int | tuple[int, ...]
 
 
 def conv(
@@ -15,11 +21,13 @@ def conv(
     stride: int = 1,
     dilation: int = 1,
     bias: bool = True,
+    thick_axes: Sequence[int] = (),
 ) -> nn.Conv2d | nn.Conv3d:
-    """A convolution that keeps the size, apart from its stride."""
-    padding = dilation * (kernel_size // 2)
+    """A convolution that keeps the size, apart from its stride. It is flat on `thick_axes`."""
+    sizes = kernel_sizes(spatial_dims, kernel_size, thick_axes)
+    padding = tuple(dilation * (size // 2) for size in sizes)
     return Conv[Conv.CONV, spatial_dims](
-        in_channels, out_channels, kernel_size, stride, padding, dilation, bias=bias
+        in_channels, out_channels, sizes, stride, padding, dilation, bias=bias
     )
 
 
@@ -39,6 +47,7 @@ def conv_norm_relu(
     *,
     stride: int = 1,
     dilation: int = 1,
+    thick_axes: Sequence[int] = (),
 ) -> nn.Sequential:
     layer = conv(
         spatial_dims,
@@ -48,17 +57,36 @@ def conv_norm_relu(
         stride=stride,
         dilation=dilation,
         bias=False,
+        thick_axes=thick_axes,
     )
     return nn.Sequential(layer, *norm_relu(spatial_dims, out_channels))
 
 
-def max_pool(spatial_dims: int, factor: int = 2) -> nn.Module:
+def max_pool(spatial_dims: int, factor: Factor = 2) -> nn.Module:
     return Pool[Pool.MAX, spatial_dims](factor)
 
 
-def up_conv(spatial_dims: int, in_channels: int, out_channels: int, factor: int = 2) -> nn.Module:
+def up_conv(
+    spatial_dims: int, in_channels: int, out_channels: int, factor: Factor = 2
+) -> nn.Module:
     """A transposed convolution that multiplies the size by `factor`."""
     return Conv[Conv.CONVTRANS, spatial_dims](in_channels, out_channels, factor, stride=factor)
+
+
+class CellAverage(nn.Module):
+    """A moving average over one cell, which cancels any pattern that repeats from cell to cell.
+
+    After a transposed convolution of that stride, it removes the checkerboard.
+    """
+
+    def __init__(self, cell: Sequence[int]) -> None:
+        super().__init__()
+        self.padding = [end for side in reversed(cell) for end in ((side - 1) // 2, side // 2)]
+        self.average = Pool[Pool.AVG, len(cell)](tuple(cell), 1)
+
+    def forward(self, logits: torch.Tensor) -> torch.Tensor:
+        # On a CPU, torch has no 3-D average in bfloat16.
+        return self.average(functional.pad(logits.float(), self.padding, mode="replicate"))
 
 
 def enlarge(features: torch.Tensor, factor: float) -> torch.Tensor:

@@ -12,6 +12,7 @@ from torch import nn
 from monai_superunet.networks import layers
 from monai_superunet.networks.base import SegmentationNetwork
 from monai_superunet.networks.blocks import SqueezeExcitation
+from monai_superunet.networks.levels import plan_levels
 from monai_superunet.networks.super_unet import SuperDecoder
 
 
@@ -107,7 +108,7 @@ class SuperUNetResNet18(SegmentationNetwork):
             branch_width=narrowest,
             upsample="transposed",
             shortcut_kernel=1,
-            head_stride=2,
+            levels=plan_levels(spatial_dims, [2] * 5),
         )
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:

@@ -19,7 +19,8 @@ from monai_superunet.networks.blocks import (
     ResidualConvBlock,
     excitation,
 )
-from monai_superunet.networks.layers import conv, level_widths, max_pool, up_conv
+from monai_superunet.networks.layers import CellAverage, conv, level_widths, max_pool, up_conv
+from monai_superunet.networks.levels import Level, plan_levels, total_strides
 
 
 class DecoderStage(nn.Module):
@@ -37,7 +38,8 @@ class DecoderStage(nn.Module):
 class SuperDecoder(nn.Module):
     """Super U-Net's decoder and head, for encoder maps of `channels`, finest first.
 
-    `widths` are the filters of its stages, finest first. See `SuperUNet` for the rest.
+    `widths` are the filters of its stages, and `levels` those of the maps. The head undoes the
+    first level's stride. See `SuperUNet` for the rest.
     """
 
     def __init__(
@@ -53,35 +55,52 @@ class SuperDecoder(nn.Module):
         branch_width: int | None,
         upsample: Literal["transposed", "linear"],
         shortcut_kernel: int,
-        head_stride: int,
+        levels: Sequence[Level],
+        smooth: bool = False,
     ) -> None:
         super().__init__()
         self.stages = nn.ModuleList()
         coarse = channels[-1]
-        for skip, width in zip(channels[-2::-1], widths[::-1], strict=True):
+        for index in reversed(range(len(widths))):
+            width, thick = widths[index], levels[index].thick_axes
             fuse = FusionUpsampling(
-                spatial_dims, coarse, skip, expansion=expansion, upsample=upsample
+                spatial_dims,
+                coarse,
+                channels[index],
+                expansion=expansion,
+                upsample=upsample,
+                factor=levels[index + 1].stride,
             )
             refine: list[nn.Module] = [
                 ResidualConvBlock(
-                    spatial_dims, fuse.out_channels, width, shortcut_kernel=shortcut_kernel
+                    spatial_dims,
+                    fuse.out_channels,
+                    width,
+                    shortcut_kernel=shortcut_kernel,
+                    thick_axes=thick,
                 )
             ]
             if receptive_field:
                 inner = min(width, branch_width or width)
                 refine.append(
                     DynamicReceptiveField(
-                        spatial_dims, width, branch_depth=branch_depth, branch_channels=inner
+                        spatial_dims,
+                        width,
+                        branch_depth=branch_depth,
+                        branch_channels=inner,
+                        thick_axes=thick,
                     )
                 )
             self.stages.append(DecoderStage(fuse, refine))
             coarse = 2 * width if receptive_field else width
         self.recalibrate = excitation(spatial_dims, coarse, expansion)
+        cell = levels[0].stride
         self.head = (
-            up_conv(spatial_dims, coarse, out_channels, head_stride)
-            if head_stride > 1
+            up_conv(spatial_dims, coarse, out_channels, cell)
+            if max(cell) > 1
             else conv(spatial_dims, coarse, out_channels, 1)
         )
+        self.smooth = CellAverage(cell) if smooth and max(cell) > 1 else nn.Identity()
         # Foreground is usually rare. A softmax ignores the shared offset.
         nn.init.constant_(self.head.get_parameter("bias"), -2.0)
 
@@ -89,7 +108,7 @@ class SuperDecoder(nn.Module):
         features = maps[-1]
         for index, stage in enumerate(self.stages):
             features = stage(features, maps[-2 - index])
-        return self.head(self.recalibrate(features))
+        return self.smooth(self.head(self.recalibrate(features)))
 
 
 class SuperUNet(SegmentationNetwork):
@@ -111,6 +130,10 @@ class SuperUNet(SegmentationNetwork):
         stem_stride: above 1, the first level works on cells of this many pixels a side, and the
             head gives every pixel of a cell its own logit. Few wide maps run much faster on a
             CPU than many narrow ones.
+        smooth: whether the logits are averaged over one such cell, which keeps a checkerboard
+            off the masks' edges.
+        spacing: of the voxels. Along an axis of thick slices, the first levels neither pool nor
+            convolve, as in nnU-Net.
 
     Example:
         >>> SuperUNet(2, 3, 1)(torch.zeros(2, 3, 50, 70)).shape
@@ -133,21 +156,30 @@ class SuperUNet(SegmentationNetwork):
         upsample: Literal["transposed", "linear"] = "transposed",
         shortcut_kernel: int = 3,
         stem_stride: int = 1,
+        smooth: bool = False,
+        spacing: Sequence[float] | None = None,
     ) -> None:
-        stride = stem_stride * 2 ** (levels - 1)
-        super().__init__(spatial_dims, in_channels, out_channels, width, stride)
+        plan = plan_levels(spatial_dims, [stem_stride] + [2] * (levels - 1), spacing)
+        super().__init__(spatial_dims, in_channels, out_channels, width, total_strides(plan))
         widths = level_widths(width, levels)
         gates = expansion if fusion else None
         self.stem: nn.Module = nn.Identity()
         if stem_stride > 1:
-            self.stem = Conv[Conv.CONV, spatial_dims](in_channels, width, stem_stride, stem_stride)
+            cell = plan[0].stride
+            self.stem = Conv[Conv.CONV, spatial_dims](in_channels, width, cell, cell)
             in_channels = width
         self.encoder = nn.ModuleList()
         for level, (fed, made) in enumerate(zip([in_channels, *widths], widths, strict=False)):
             self.encoder.append(
                 nn.Sequential(
-                    max_pool(spatial_dims) if level else nn.Identity(),
-                    ResidualConvBlock(spatial_dims, fed, made, shortcut_kernel=shortcut_kernel),
+                    max_pool(spatial_dims, plan[level].stride) if level else nn.Identity(),
+                    ResidualConvBlock(
+                        spatial_dims,
+                        fed,
+                        made,
+                        shortcut_kernel=shortcut_kernel,
+                        thick_axes=plan[level].thick_axes,
+                    ),
                     # The coarsest map is recalibrated by the fusion upsampling that reads it.
                     excitation(spatial_dims, made, gates if level < levels - 1 else None),
                 )
@@ -163,7 +195,8 @@ class SuperUNet(SegmentationNetwork):
             branch_width=branch_width,
             upsample=upsample,
             shortcut_kernel=shortcut_kernel,
-            head_stride=stem_stride,
+            levels=plan,
+            smooth=smooth,
         )
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:

@@ -14,6 +14,7 @@ from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError
 from monai_superunet.io.scan import describe_size
 from monai_superunet.transforms import LogitsToMaskd, ReadImaged
+from monai_superunet.transforms.components import REMOVED
 from monai_superunet.transforms.reading import open_image
 from monai_superunet.transforms.tensors import plain
 
@@ -97,6 +98,7 @@ class Model:
             )
         mask = mask.reshape(size).to(torch.uint8)
         if self.reviewer:
-            result["review"] = self.reviewer(case["scan"], case["image"], chances, mask.numpy())
+            seen = (case["scan"], case["image"], chances, mask.numpy())
+            result["review"] = self.reviewer(*seen, removed=result.get(REMOVED, 0))
             result["thin"] = self.reviewer.reference.thin
         return result | {"pred": mask, "probabilities": chances}

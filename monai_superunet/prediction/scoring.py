@@ -20,7 +20,10 @@ _SHOWN = ("Dice", "Surface Dice", "HD95", "Volume error")
 
 
 class ValidationDice:
-    """Puts the mean Dice over all processes' cases in `state.metrics` as `val_dice`."""
+    """Puts the mean Dice over all processes' cases in `state.metrics` as `val_dice`.
+
+    Its standard error is `val_error`.
+    """
 
     def __init__(self, scheme: LabelScheme) -> None:
         self.scheme = scheme
@@ -38,7 +41,9 @@ class ValidationDice:
         @engine.on(Events.COMPLETED)
         def _average() -> None:
             every = gather(scores)
-            engine.state.metrics.update(val_dice=sum(every) / len(every), cases=len(every))
+            error = np.std(every) / max(len(every) - 1, 1) ** 0.5
+            mean = sum(every) / len(every)
+            engine.state.metrics.update(val_dice=mean, val_error=float(error), cases=len(every))
 
 
 class ScoreCases:

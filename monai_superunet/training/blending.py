@@ -33,7 +33,7 @@ class BlendWithBest:
         )
         self.validator.run(trainer.state.epoch)
         dice = self.validator.state.metrics["val_dice"]
-        if dice > state.history[best_epoch - 1]["dice"]:
+        if dice > max(epoch["dice"] for epoch in state.history):
             state.history[-1].update({"dice": dice, "blended_with": best_epoch})
         else:
             self.network.load_state_dict(last)

@@ -10,11 +10,10 @@ from monai.engines import SupervisedTrainer
 from torch.utils.tensorboard import SummaryWriter
 
 from monai_superunet.reports.overlays import draw_overlay
+from monai_superunet.training.schedule import READ_EVERY
 from monai_superunet.training.state import TrainingState
 from monai_superunet.utils.console import progress_bar, say
 from monai_superunet.utils.processes import rank
-
-_EVERY = 10
 
 
 class Monitor:
@@ -30,7 +29,7 @@ class Monitor:
     def attach(self, trainer: SupervisedTrainer) -> None:
         if rank() == 0:
             trainer.add_event_handler(Events.STARTED, self._open)
-            trainer.add_event_handler(Events.ITERATION_COMPLETED(every=_EVERY), self._show_step)
+            trainer.add_event_handler(Events.ITERATION_COMPLETED(every=READ_EVERY), self._show_step)
             trainer.add_event_handler(Events.EPOCH_COMPLETED, self._show_epoch)
             first = Events.ITERATION_COMPLETED(event_filter=lambda _, iteration: iteration == 1)
             self.validator.add_event_handler(first, self._show_overlay)
@@ -43,7 +42,7 @@ class Monitor:
 
     def _show_step(self, trainer: SupervisedTrainer) -> None:
         step = trainer.state.iteration
-        loss = float(np.mean(self.state.losses[-_EVERY:]))
+        loss = float(np.mean(self.state.losses[-READ_EVERY:]))
         self.writer.add_scalar("train/loss", loss, step)
         self.writer.add_scalar("train/rate", trainer.optimizer.param_groups[0]["lr"], step)
         description = f"Epoch {trainer.state.epoch}  loss {loss:.3f}"
@@ -62,7 +61,7 @@ class Monitor:
         self.writer.add_scalar("train/epoch_loss", epoch["loss"], trainer.state.iteration)
         self.writer.flush()
         left = timedelta(seconds=round(self.state.seconds * max(1 / self.state.progress - 1, 0)))
-        best = " (best)" if self.state.last_is_best else ""
+        best = " (kept)" if self.state.last_is_best else ""
         say(
             f"Epoch {len(self.state.history):3}  {left} left  loss {epoch['loss']:.3f}  "
             f"validation Dice {epoch['dice']:.4f}{best}"

@@ -1,4 +1,4 @@
-"""The stream of training samples. Each is fixed by its number, so a resumed run repeats none."""
+"""The stream of training samples. A batch is fixed by its place, so resuming repeats none."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
@@ -10,7 +10,7 @@ from monai.data import Dataset
 from monai.transforms import Compose, Randomizable
 from torch.utils.data import DataLoader, DistributedSampler
 
-from monai_superunet.transforms.patches import FOREGROUND
+from monai_superunet.transforms.patches import CONTENT, FOREGROUND
 from monai_superunet.transforms.tensors import plain
 from monai_superunet.utils.console import progress_bar
 from monai_superunet.utils.processes import process_count, rank
@@ -34,6 +34,13 @@ class PreparedCases(Dataset):
                 if room < 0:
                     break
 
+    def keep_on(self, device: torch.device, room: int) -> bool:
+        """Move the images and labels to `device`, if all of them fit in `room` bytes there."""
+        size = sum(item[key].nbytes for item in self.kept for key in _KEYS)
+        if fits := len(self.kept) == len(self.data) and size <= room:
+            self.kept = [item | {key: item[key].to(device) for key in _KEYS} for item in self.kept]
+        return fits
+
     def _transform(self, index: int) -> Item:
         return self.kept[index] if index < len(self.kept) else self.prepare(self.data[index])
 
@@ -41,12 +48,13 @@ class PreparedCases(Dataset):
 class SampleDataset(Dataset):
     """Maps a sample's number to an augmented sample, going through the cases in shuffled rounds.
 
-    A transform such as MONAI's `RandCropByPosNegLabeld` makes a list of samples from one.
+    A transform that has `on_batch` takes a batch's samples together. One such as
+    MONAI's `RandCropByPosNegLabeld` makes a list of samples from one.
 
     Args:
         cases: each with a plain `image` and `label`.
         augmentation: the random transforms.
-        finish_label: brings an augmented label to the form that the loss takes.
+        finish_label: brings a batch of augmented labels to the form that the loss takes.
         seed: of the order and the augmentation.
         pool: make only this many distinct samples, and go through those in shuffled rounds.
     """
@@ -74,21 +82,40 @@ class SampleDataset(Dataset):
     def __len__(self) -> int:
         return self.pool or len(self.data)
 
+    @property
+    def runs_on_any_device(self) -> bool:
+        return all(hasattr(transform, "on_batch") for transform in self.augmentation)
+
+    def __getitems__(self, numbers: Sequence[int]) -> Item:
+        """The batch of those samples. Torch's `DataLoader` asks for it by this name."""
+        if self.pool:  # a sample is then the same in whichever batch it comes
+            parts = [self._augmented([self._shuffled(number, self.pool)]) for number in numbers]
+        else:
+            parts = [self._augmented(numbers)]
+        image, label = (
+            torch.stack([plain(item[key]) for part in parts for item in part]) for key in _KEYS
+        )
+        return {"image": image, "label": self.finish_label(label)}
+
     def _transform(self, number: int) -> Item | list[Item]:
-        if self.pool:
-            number = self._shuffled(number, self.pool)
-        case = self.cases[self._shuffled(number, len(self.data))]
-        items = [case]
-        self.random.seed([self.seed, number])
+        batch = self.__getitems__([number])
+        samples = [
+            dict(zip(_KEYS, pair, strict=True)) for pair in zip(*batch.values(), strict=True)
+        ]
+        return samples if len(samples) > 1 else samples[0]
+
+    def _augmented(self, numbers: Sequence[int]) -> list[Item]:
+        items = [self.cases[self._shuffled(number, len(self.data))] for number in numbers]
+        prepared = {_storage(item[key]) for item in items for key in _KEYS}
+        self.random.seed([self.seed, numbers[0]])
         for transform in self.augmentation:
             if isinstance(transform, Compose):  # it gives each of its transforms a generator
                 transform.set_random_state(state=self.random)
-            items = [made for item in items for made in _applied(transform, item, case)]
-        samples = [
-            {"image": plain(item["image"]), "label": self.finish_label(plain(item["label"]))}
-            for item in items
-        ]
-        return samples if len(samples) > 1 else samples[0]
+            if hasattr(transform, "on_batch"):
+                items = transform.on_batch(items)
+            else:
+                items = [made for item in items for made in _applied(transform, item, prepared)]
+        return items
 
     def _shuffled(self, number: int, count: int) -> int:
         return int(_order(self.seed, number // count, count)[number % count])
@@ -105,40 +132,42 @@ class _Numbers(DistributedSampler):
 def sample_loader(
     dataset: SampleDataset, batch_size: int, steps: int, device: torch.device
 ) -> DataLoader:
-    """`steps` batches an epoch for each process. Workers feed a GPU; a CPU has no spare cores."""
+    """`steps` batches an epoch for each process.
+
+    Where it can, a GPU holds the cases and augments them itself. Otherwise workers feed it. A CPU
+    has no cores to spare for workers.
+    """
     numbers: Any = range(steps * batch_size * process_count())
-    on_gpu = device.type == "cuda"
-    workers = min(8, max(1, torch.get_num_threads() - 1)) if on_gpu else 0
+    fed = device.type == "cuda" and not (
+        dataset.runs_on_any_device
+        and dataset.cases.keep_on(device, torch.cuda.mem_get_info(device)[0] // 3)
+    )
+    workers = min(8, max(1, torch.get_num_threads() - 1)) if fed else 0
     return DataLoader(
         dataset,
         batch_size,
         sampler=_Numbers(numbers, process_count(), rank(), shuffle=False),
         num_workers=workers,
-        collate_fn=_collated,
+        collate_fn=dict,
         persistent_workers=workers > 0,
-        pin_memory=on_gpu,
+        pin_memory=fed,
         generator=torch.Generator(),
     )
 
 
-def _applied(transform: Step, item: Item, case: Item) -> list[Item]:
+def _applied(transform: Step, item: Item, prepared: set[int]) -> list[Item]:
     home = type(transform).__module__
     if not home.startswith("monai_superunet."):  # it may move the label from under its points
-        item = {key: value for key, value in item.items() if key != FOREGROUND}
+        item = {key: value for key, value in item.items() if key not in (FOREGROUND, CONTENT)}
     if not home.startswith(("monai_superunet.", "monai.transforms.croppad")):
         # Some of MONAI's transforms work in place, and must not change the prepared case.
-        item |= {key: item[key].clone() for key in _KEYS if _shares_memory(item[key], case[key])}
+        item |= {key: item[key].clone() for key in _KEYS if _storage(item[key]) in prepared}
     made = transform(item)
     return made if isinstance(made, list) else [made]
 
 
-def _shares_memory(one: Any, other: torch.Tensor) -> bool:
-    return plain(one).untyped_storage().data_ptr() == other.untyped_storage().data_ptr()
-
-
-def _collated(batch: list[Any]) -> Item:
-    samples = [one for some in batch for one in (some if isinstance(some, list) else [some])]
-    return torch.utils.data.default_collate(samples)
+def _storage(values: Any) -> int:
+    return plain(values).untyped_storage().data_ptr()
 
 
 @lru_cache(maxsize=8)

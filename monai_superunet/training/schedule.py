@@ -7,16 +7,22 @@ import torch
 from ignite.engine import Events
 from monai.engines import Evaluator, SupervisedTrainer
 from torch import distributed
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from monai_superunet.errors import InputError
 from monai_superunet.prediction.calibration import TIME_SHARE
-from monai_superunet.training.state import EpochRecord, TrainingState, best_epoch
+from monai_superunet.training.state import EpochRecord, TrainingState, top_epoch
 from monai_superunet.utils.console import say
 from monai_superunet.utils.processes import process_count
 from monai_superunet.utils.weights import is_finite
 
 _WARM_UP = 0.03
 _DECAY = 0.7
+# Reading a loss waits for the device to finish, so it is done for this many steps together.
+READ_EVERY = 10
+_NORM_MOMENTUM = 0.1
+# One or two cases show too little of how Dice varies.
+_ERROR_OF_ONE_CASE = 0.05
 # A test case is read, fully scored and saved, which takes about this many validations of one.
 _TEST_COST = 5
 
@@ -54,9 +60,14 @@ class Schedule:
         self.patience = patience
         self.test_cases = test_cases
         self.reserve = 0.0
+        self.unread: list[torch.Tensor] = []
 
     def attach(self, trainer: SupervisedTrainer) -> None:
         self.peaks = [group["lr"] * self.rate_factor for group in trainer.optimizer.param_groups]
+        layers = trainer.network.modules()
+        self.norms = [
+            m for m in layers if isinstance(m, _BatchNorm) and m.momentum == _NORM_MOMENTUM
+        ]
         trainer.add_event_handler(Events.STARTED, self._stop_if_over)
         trainer.add_event_handler(Events.EPOCH_STARTED, self._start_epoch)
         trainer.add_event_handler(Events.ITERATION_STARTED, self._set_rate)
@@ -73,18 +84,28 @@ class Schedule:
         done = self.state.progress
         factor = min(done / _WARM_UP + 0.05, 1, (1 - done) / _DECAY) if self.anneal else 1
         if self._has_stalled(self.state.history):
-            factor *= 1 - len(self.state.losses) / trainer.state.epoch_length
+            factor *= 1 - (len(self.state.losses) + len(self.unread)) / trainer.state.epoch_length
         for group, peak in zip(trainer.optimizer.param_groups, self.peaks, strict=True):
             group["lr"] = peak * factor
+        # As the weights settle, statistics average more batches; ten small ones are too noisy.
+        for norm in self.norms if self.anneal and done > _WARM_UP else ():
+            norm.momentum = _NORM_MOMENTUM * max(factor, 0.15)
 
     def _advance(self, trainer: SupervisedTrainer) -> None:
-        loss, self.state.progress = _mean(
-            trainer, trainer.state.output["loss"].item(), self._done(trainer)
-        )
-        self.state.losses.append(loss)
-        if not math.isfinite(loss):
-            raise _diverged(trainer, self.state)
-        if self.state.progress >= 1 and trainer.state.iteration % trainer.state.epoch_length:
+        self.unread.append(trainer.state.output["loss"].detach())
+        step, done = trainer.state.iteration, self._done(trainer)
+        ends = step % trainer.state.epoch_length == 0
+        reads = ends or step % READ_EVERY == 0
+        # Processes must agree on the clock, and among GPUs that takes a wait too.
+        if reads or process_count() == 1 or self.unread[0].is_cpu:
+            (self.state.progress,) = _mean(trainer, done)
+        if reads or self.state.progress >= 1:
+            losses = _mean(trainer, *torch.stack(self.unread).tolist())
+            self.unread.clear()
+            self.state.losses += losses
+            if failed := [n for n, loss in enumerate(losses, 1) if not math.isfinite(loss)]:
+                raise _diverged(step - len(losses) + failed[0], self.state)
+        if self.state.progress >= 1 and not ends:
             trainer.terminate_epoch()
 
     def _done(self, trainer: SupervisedTrainer) -> float:
@@ -95,7 +116,7 @@ class Schedule:
 
     def _validate(self, trainer: SupervisedTrainer) -> None:
         if not is_finite(trainer.network):
-            raise _diverged(trainer, self.state)
+            raise _diverged(trainer.state.iteration, self.state)
         before = time.monotonic()
         # Each process has its own batch statistics; validate the ones that will be saved.
         for buffer in trainer.network.buffers() if process_count() > 1 else ():
@@ -113,6 +134,10 @@ class Schedule:
                 "dice": self.validator.state.metrics["val_dice"],
             }
         )
+        if self.anneal:
+            metrics = self.validator.state.metrics
+            least = _ERROR_OF_ONE_CASE / metrics["cases"]
+            self.state.history[-1]["error"] = max(metrics["val_error"], least)
 
     def _stop_if_over(self, trainer: SupervisedTrainer) -> None:
         if not self.state.history:
@@ -126,7 +151,7 @@ class Schedule:
             trainer.terminate()
 
     def _has_stalled(self, history: list[EpochRecord]) -> bool:
-        return self.patience is not None and len(history) - best_epoch(history) >= self.patience
+        return self.patience is not None and len(history) - top_epoch(history) >= self.patience
 
 
 def _mean(trainer: SupervisedTrainer, *values: float) -> list[float]:
@@ -138,9 +163,8 @@ def _mean(trainer: SupervisedTrainer, *values: float) -> list[float]:
     return (total / process_count()).tolist()
 
 
-def _diverged(trainer: SupervisedTrainer, state: TrainingState) -> InputError:
+def _diverged(step: int, state: TrainingState) -> InputError:
     kept = "The last good checkpoint is kept. " if state.history else ""
     return InputError(
-        f"The loss became NaN at step {trainer.state.iteration}. {kept}"
-        "Train again with a lower learning_rate."
+        f"The loss became NaN at step {step}. {kept}Train again with a lower learning_rate."
     )

@@ -11,13 +11,15 @@ import torch
 class EpochRecord(TypedDict):
     """An epoch's last `step`, the run's `seconds` by then, its mean `loss` and validation `dice`.
 
-    `blended_with` is the epoch whose weights were averaged with this one's.
+    `error` is that Dice's standard error, where the rate decays, and so later epochs are
+    preferred. `blended_with` is the epoch whose weights were averaged with this one's.
     """
 
     step: int
     seconds: float
     loss: float
     dice: float
+    error: NotRequired[float]
     blended_with: NotRequired[int]
 
 
@@ -52,7 +54,19 @@ class TrainingState:
         return self.best_epoch == len(self.history)
 
 
-def best_epoch(history: Sequence[EpochRecord]) -> int:
+def top_epoch(history: Sequence[EpochRecord]) -> int:
     """The first epoch with the highest validation Dice, counted from 1."""
     scores = [epoch["dice"] for epoch in history]
     return scores.index(max(scores)) + 1 if scores else 0
+
+
+def best_epoch(history: Sequence[EpochRecord]) -> int:
+    """The last epoch that validation cannot tell from the top one: within its standard error.
+
+    A few cases favour a lucky epoch, and a later one, at a lower rate, is more often the better.
+    """
+    if not (top := top_epoch(history)):
+        return 0
+    least = history[top - 1]["dice"] - history[top - 1].get("error", 0)
+    close = (n for n, epoch in enumerate(history, 1) if least < epoch["dice"])
+    return max(close, default=top)

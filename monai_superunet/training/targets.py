@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.nn import functional
 
 from monai_superunet.prediction.pipeline import CaseReader
 from monai_superunet.transforms.grids import own_grid, regrid, source_grid
-from monai_superunet.transforms.patches import FOREGROUND, foreground_points
+from monai_superunet.transforms.patches import CONTENT, FOREGROUND, foreground_points
 from monai_superunet.transforms.tensors import plain
 
 
@@ -39,18 +38,22 @@ class LabelTargets:
             label = regrid(classes, affine, grid, "nearest-exact").to(torch.uint8)
         else:
             shares = [regrid(classes == n, affine, grid) for n in range(1, self._numbers)]
-            label = shares[0] if len(shares) == 1 else _with_background(torch.cat(shares))
+            label = shares[0] if len(shares) == 1 else _with_background(torch.cat(shares)[None])[0]
         points = foreground_points(label, len(self.read.scheme.names))
-        return {"image": plain(image).float().contiguous(), "label": label, FOREGROUND: points}
+        values = plain(image).float().contiguous()
+        return {"image": values, "label": label, FOREGROUND: points, CONTENT: values[0] != 0}
 
     def for_loss(self, label: torch.Tensor) -> torch.Tensor:
-        """An augmented label with the scheme's `out_channels`, then one for any ignored pixels."""
+        """A batch of augmented labels with the scheme's `out_channels`, and any ignored pixels."""
         if self.mode == "nearest":
-            label = functional.one_hot(label[0].round().long(), self._numbers).movedim(-1, 0)
+            empty = label.new_zeros(
+                len(label), self._numbers, *label.shape[2:], dtype=torch.float32
+            )
+            label = empty.scatter_(1, label.round().long(), 1)
         # Padding leaves every channel at zero, and is background.
-        marked = label[1 - self._numbers :].float()
+        marked = label[:, 1 - self._numbers :].float()
         return marked if self.read.scheme.out_channels == 1 else _with_background(marked)
 
 
 def _with_background(marked: torch.Tensor) -> torch.Tensor:
-    return torch.cat([(1 - marked.sum(dim=0, keepdim=True)).clamp_min(0), marked])
+    return torch.cat([(1 - marked.sum(dim=1, keepdim=True)).clamp_min(0), marked], dim=1)

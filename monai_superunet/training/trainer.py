@@ -15,6 +15,7 @@ from monai_superunet.training.monitor import Monitor
 from monai_superunet.training.run_folder import RunFolder
 from monai_superunet.training.schedule import Schedule
 from monai_superunet.training.state import TrainingState
+from monai_superunet.utils.precision import has_bfloat16
 from monai_superunet.utils.processes import decided_once, process_count
 from monai_superunet.utils.storage import lock_folder
 
@@ -57,7 +58,10 @@ class RunTrainer(SupervisedTrainer):
         **options: Any,
     ) -> None:
         shared = DistributedDataParallel(network) if process_count() > 1 else network
-        usual = {"amp": torch.device(options["device"]).type == "cuda", "non_blocking": True}
+        device = torch.device(options["device"])
+        # MONAI's mixed precision is in float16, which is for GPUs that lack bfloat16.
+        usual = {"amp": device.type == "cuda" and not has_bfloat16(device)}
+        usual["non_blocking"] = device.type == "cuda"
         options = usual | {"decollate": False, "optim_set_to_none": True} | options
         super().__init__(network=shared, train_handlers=train_handlers, **options)
         self.folder = folder

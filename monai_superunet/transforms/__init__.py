@@ -1,7 +1,14 @@
 """MONAI dictionary transforms, from a file to the network's input and from its logits to a mask."""
 
-from monai_superunet.transforms.appearance import RandColourd, RandGraind, RandReflexd, RandSpotsd
+from monai_superunet.transforms.appearance import (
+    RandBlurd,
+    RandColourd,
+    RandGraind,
+    RandReflexd,
+    RandSpotsd,
+)
 from monai_superunet.transforms.calibrated import NormalizeChannelsd, RestoreHounsfieldd
+from monai_superunet.transforms.components import RemoveComponentsd
 from monai_superunet.transforms.enhancement import (
     Bilateral,
     Bilaterald,
@@ -29,12 +36,14 @@ __all__ = [
     "MatchChannelsd",
     "NormalizeChannelsd",
     "NormalizeFundusd",
+    "RandBlurd",
     "RandColourd",
     "RandGraind",
     "RandPatchd",
     "RandReflexd",
     "RandSpotsd",
     "ReadImaged",
+    "RemoveComponentsd",
     "ResizeImaged",
     "RestoreHounsfieldd",
     "StandardizeIntensityd",

@@ -1,6 +1,7 @@
 """Random changes to how a standardised patch looks. They leave its label alone."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,8 @@ import torch
 from monai.config import KeysCollection
 from monai.transforms import MapTransform, RandomizableTransform
 from scipy import ndimage
-from skimage.morphology import skeletonize
 
-from monai_superunet.transforms.tensors import Item, like, plain
+from monai_superunet.transforms.tensors import Item, like, plain, sent_to
 
 
 class _RandAppearance(RandomizableTransform, MapTransform):
@@ -19,7 +19,13 @@ class _RandAppearance(RandomizableTransform, MapTransform):
         RandomizableTransform.__init__(self, prob)
 
     def __call__(self, data: Mapping[Hashable, Any]) -> Item:
-        item = dict(data)
+        return self.on_batch([dict(data)])[0]
+
+    def on_batch(self, items: Sequence[Item]) -> list[Item]:
+        """Each of `items` changed in its own way, on its device."""
+        return [self._maybe_changed(dict(item)) for item in items]
+
+    def _maybe_changed(self, item: Item) -> Item:
         if self.prob == 1 or self.R.rand() < self.prob:
             for key in self.key_iterator(item):
                 item[key] = like(self._changed(plain(item[key]).float(), item), item[key])
@@ -59,13 +65,25 @@ class RandColourd(_RandAppearance):
         self.mixing = mixing
         self.brightness = brightness
 
-    def _changed(self, image: torch.Tensor, item: Item) -> torch.Tensor:
-        count = len(image)
-        gains = np.exp(self.R.normal(0, self.contrast) + self.R.normal(0, self.tint, (count, 1)))
-        mix = gains * (np.eye(count) + self.R.normal(0, self.mixing, (count, count)))
-        offsets = self.R.normal(0, self.brightness, (count, 1))
-        changed = torch.addmm(image.new_tensor(offsets), image.new_tensor(mix), image.flatten(1))
-        return changed.view(image.shape)
+    def on_batch(self, items: Sequence[Item]) -> list[Item]:
+        changed = [dict(item) for item in items]
+        for key in self.key_iterator(items[0]):
+            # Samples differ in size only before they are cut into patches.
+            for _, group in groupby(changed, lambda item, key=key: item[key].shape):  # type: ignore[misc]
+                alike = list(group)
+                batch = self._recoloured(torch.stack([plain(item[key]).float() for item in alike]))
+                for item, image in zip(alike, batch, strict=True):
+                    item[key] = like(image, item[key])
+        return changed
+
+    def _recoloured(self, batch: torch.Tensor) -> torch.Tensor:
+        count, channels = batch.shape[:2]
+        shared = self.R.normal(0, self.contrast, (count, 1, 1))
+        gains = np.exp(shared + self.R.normal(0, self.tint, (count, channels, 1)))
+        leaks = self.R.normal(0, self.mixing, (count, channels, channels))
+        offsets = sent_to(batch.device, self.R.normal(0, self.brightness, (count, channels, 1)))
+        mix = sent_to(batch.device, gains * (np.eye(channels) + leaks))
+        return torch.baddbmm(offsets, mix, batch.flatten(2)).view(batch.shape)
 
 
 class RandSpotsd(_RandAppearance):
@@ -106,10 +124,10 @@ class RandSpotsd(_RandAppearance):
             for axis, side in enumerate(image.shape[1:])
             for spread in [radii * self.R.uniform(0.7, 1.4, count)]
         ]
-        field = image.new_tensor(bells[0]) @ image.new_tensor(bells[1].T)
+        field = sent_to(image.device, bells[0]) @ sent_to(image.device, bells[1].T)
         blots = ((field - 0.25) * self.R.uniform(1.5, 6)).clamp(0, 1)
         change = self.R.choice([-1, 1]) * self.R.uniform(0.3, 1) * self.strength
-        colour = image.new_tensor(change * self.R.uniform(0.6, 1.2, (len(image), 1, 1)))
+        colour = sent_to(image.device, change * self.R.uniform(0.6, 1.2, (len(image), 1, 1)))
         return image + colour * blots
 
 
@@ -139,12 +157,10 @@ class RandReflexd(_RandAppearance):
 
     def _changed(self, image: torch.Tensor, item: Item) -> torch.Tensor:
         label = plain(item[self.label_key])
-        vessels = label[0 if len(label) == 1 else 1].cpu().numpy() > 0.5
-        spread = self.R.uniform(0.7, 1.8)
-        middle = skeletonize(vessels) & (ndimage.distance_transform_edt(vessels) > 2.5 * spread)
-        line = ndimage.gaussian_filter(middle.astype(float), spread) * spread * np.sqrt(2 * np.pi)
-        change = self.R.uniform(0.3, 1) * self.strength * line
-        return image + image.new_tensor(change)
+        vessels = label[0 if len(label) == 1 else 1].float()
+        # Blurred, a label stays near 1 only along the middle of its wide vessels.
+        middle = (_blurred(vessels, self.R.uniform(2, 4)) - 0.7).clamp_min(0) / 0.3
+        return image + self.R.uniform(0.3, 1) * self.strength * middle.square()
 
 
 class RandGraind(_RandAppearance):
@@ -172,5 +188,42 @@ class RandGraind(_RandAppearance):
         size = self.R.uniform(0.3, 1.5)
         grain = ndimage.gaussian_filter(self.R.standard_normal(image.shape), (0, size, size))
         share = self.R.uniform(0, self.shares)[:, None, None]
-        added = image.new_tensor(grain / grain.std() * np.sqrt(share))
-        return image * image.new_tensor(np.sqrt(1 - share)) + added
+        added = sent_to(image.device, grain / grain.std() * np.sqrt(share))
+        return image * sent_to(image.device, np.sqrt(1 - share)) + added
+
+
+class RandBlurd(_RandAppearance):
+    """Blurs a 2-D image, as poor focus or a cataract does.
+
+    Unlike MONAI's `RandGaussianSmoothd`, it does not fade a patch's edges.
+
+    Args:
+        keys: of the images.
+        prob: chance that a patch gets it.
+        sigmas: the least and the largest standard deviation of the blur, in pixels.
+        allow_missing_keys: pass over a key that an item lacks.
+    """
+
+    def __init__(
+        self,
+        keys: KeysCollection,
+        *,
+        prob: float = 0.3,
+        sigmas: Sequence[float] = (0.5, 1.8),
+        allow_missing_keys: bool = False,
+    ) -> None:
+        super().__init__(keys, prob, allow_missing_keys)
+        self.sigmas = sigmas
+
+    def _changed(self, image: torch.Tensor, item: Item) -> torch.Tensor:
+        return _blurred(image, self.R.uniform(*self.sigmas))
+
+
+def _blurred(image: torch.Tensor, sigma: float) -> torch.Tensor:
+    matrices = []
+    for side in image.shape[-2:]:
+        places = np.arange(side)
+        # The cap keeps out denormal numbers, which are very slow.
+        weights = np.exp(-0.5 * np.minimum(((places[:, None] - places) / sigma) ** 2, 60))
+        matrices.append(sent_to(image.device, weights / weights.sum(axis=1, keepdims=True)))
+    return matrices[0] @ image @ matrices[1].T

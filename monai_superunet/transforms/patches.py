@@ -19,10 +19,12 @@ from nibabel.affines import from_matvec
 from torch.nn import functional
 
 from monai_superunet.transforms.base import GridTransform
-from monai_superunet.transforms.tensors import Item, plain
+from monai_superunet.transforms.tensors import Item, plain, sent_to
 
 # An item may hold `foreground_points` under this key, which saves finding them for each patch.
 FOREGROUND = "foreground_points"
+# And under this one, where its image is not blank. Both stay on the host, wherever the image is.
+CONTENT = "content_mask"
 _KNOTS = 4
 _POINTS_PER_CLASS = 2000
 
@@ -38,6 +40,7 @@ class RandPatchd(RandomizableTransform, GridTransform):
         size: of the patch.
         prob: chance of turning, zooming and bending. Otherwise pixels are copied exactly.
         degrees: the largest turn.
+        turn_axes: the axes that turn into each other; by default all. Leave out thick slices'.
         zoom: the largest factor, either way.
         bend: the standard deviation of a smooth random displacement, as a share of the patch.
         shift: the largest extra move, as a share of the patch.
@@ -55,6 +58,7 @@ class RandPatchd(RandomizableTransform, GridTransform):
         *,
         prob: float = 0.5,
         degrees: float = 180,
+        turn_axes: Sequence[int] | None = None,
         zoom: float = 1.2,
         bend: float = 0.0,
         shift: float = 0.0,
@@ -70,6 +74,7 @@ class RandPatchd(RandomizableTransform, GridTransform):
         self.modes = ["bilinear" if name == "linear" else name for name in modes]
         self.size = np.array(size)
         self.degrees = degrees
+        self.turn_axes = range(len(size)) if turn_axes is None else turn_axes
         self.zoom = zoom
         self.bend = bend
         self.shift = shift
@@ -80,21 +85,33 @@ class RandPatchd(RandomizableTransform, GridTransform):
         self.offsets = torch.stack(torch.meshgrid(*steps, indexing="ij"), dim=-1)
 
     def __call__(self, data: Mapping[Hashable, Any]) -> Item:
-        item = dict(data)
-        sides = np.array(item[self.first_key(item)].shape[1:])
-        matrix, offsets = self._mirroring(), self.offsets
-        if self.R.rand() < self.prob:
-            matrix = self._turned_and_zoomed(matrix)
-            offsets = self._bent(offsets) if self.bend else offsets
-        centre = self._centre(item, sides)
+        return self.on_batch([dict(data)])[0]
+
+    def on_batch(self, items: Sequence[Item]) -> list[Item]:
+        """A patch from each of `items`, on their device."""
+        images = [item[self.first_key(item)] for item in items]
+        sides = np.array([image.shape[1:] for image in images])
+        turned = self.R.rand(len(items)) < self.prob
+        matrices = np.array([self._mirroring() for _ in items])
+        for index in np.flatnonzero(turned):
+            self._turn_and_zoom(matrices[index])
+        centres = np.array(list(map(self._centre, items, sides)))
+        device = plain(images[0]).device
+        self.offsets = self.offsets.to(device)
+        offsets = self.offsets.expand(len(items), *self.offsets.shape)
+        if self.bend:
+            offsets = offsets + self._bends(turned, device)
         # grid_sample wants -1 to 1 across the image, and the axes in reverse.
-        scaled = torch.tensor((matrix * 2 / sides)[:, ::-1].copy(), dtype=torch.float32)
-        origin = torch.tensor((centre * 2 / sides - 1)[::-1].copy(), dtype=torch.float32)
-        grid = torch.addmm(origin, offsets.flatten(0, -2), scaled).view(1, *offsets.shape)
-        item.pop(FOREGROUND, None)
+        scaled = sent_to(device, (matrices * 2 / sides[:, None])[..., ::-1])
+        origins = sent_to(device, (centres * 2 / sides - 1)[:, None, ::-1])
+        grids = torch.baddbmm(origins, offsets.flatten(1, -2), scaled).view(offsets.shape)
+        return list(map(self._cut, items, grids.split(1), matrices, centres))
+
+    def _cut(self, data: Item, grid: torch.Tensor, matrix: np.ndarray, centre: np.ndarray) -> Item:
+        item = {key: value for key, value in data.items() if key not in (FOREGROUND, CONTENT)}
         for key, mode in self.key_iterator(item, self.modes):
             batch = plain(item[key]).float()[None]
-            item[key] = functional.grid_sample(batch, grid.to(batch), mode, self.padding, False)[0]
+            item[key] = functional.grid_sample(batch, grid, mode, self.padding, False)[0]
             if isinstance(data[key], MetaTensor):
                 to_source = from_matvec(matrix.T, centre - 0.5 - (self.size - 1) / 2 @ matrix)
                 item[key] = self.moved(item[key], data[key], to_source)
@@ -108,23 +125,24 @@ class RandPatchd(RandomizableTransform, GridTransform):
             matrix = matrix[::-1]
         return matrix
 
-    def _turned_and_zoomed(self, matrix: np.ndarray) -> np.ndarray:
-        for plane in combinations(range(len(matrix)), 2):
+    def _turn_and_zoom(self, matrix: np.ndarray) -> None:
+        for plane in combinations(self.turn_axes, 2):
             angle = math.radians(self.R.uniform(-self.degrees, self.degrees))
             cos, sin = math.cos(angle), math.sin(angle)
             matrix[:, plane] = matrix[:, plane] @ [[cos, -sin], [sin, cos]]
-        return matrix * self.zoom ** self.R.uniform(-1, 1)
+        matrix *= self.zoom ** self.R.uniform(-1, 1)
 
-    def _bent(self, offsets: torch.Tensor) -> torch.Tensor:
+    def _bends(self, turned: np.ndarray, device: torch.device) -> torch.Tensor:
         axes = len(self.size)
-        knots = self.R.normal(0, self.bend, (*[_KNOTS] * axes, axes)) * self.size
+        knots = self.R.normal(0, self.bend, (len(turned), *[_KNOTS] * axes, axes)) * self.size
+        knots[~turned] = 0
         moves = functional.interpolate(
-            offsets.new_tensor(knots).movedim(-1, 0)[None],
+            sent_to(device, knots).movedim(-1, 1),
             self.size.tolist(),
             mode="bilinear" if axes == 2 else "trilinear",
             align_corners=True,
         )
-        return offsets + moves[0].movedim(0, -1)
+        return moves.movedim(1, -1)
 
     def _centre(self, item: Item, sides: np.ndarray) -> np.ndarray:
         points = item.get(FOREGROUND, ())
@@ -133,10 +151,10 @@ class RandPatchd(RandomizableTransform, GridTransform):
         if len(points) and self.R.rand() < self.foreground_share:
             point = points[self.R.randint(len(points))].numpy()
         else:
-            image = plain(item[self.first_key(item)])
+            content = item[CONTENT] if CONTENT in item else plain(item[self.first_key(item)])[0]
             for _ in range(10):  # blank surrounds teach nothing
                 point = self.R.randint(sides)
-                if image[(0, *point)] != 0:
+                if content[tuple(point)]:
                     break
         spare = sides - self.size
         start = np.where(spare > 0, np.clip(point - self.size // 2, 0, spare), spare // 2)

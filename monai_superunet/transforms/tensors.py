@@ -24,6 +24,12 @@ def plain(values: Any) -> torch.Tensor:
     return values.as_tensor() if isinstance(values, MetaTensor) else torch.as_tensor(values)
 
 
+def sent_to(device: torch.device, values: Any) -> torch.Tensor:
+    """Numbers from the host as floats on `device`, without waiting for its earlier work."""
+    floats = torch.from_numpy(np.ascontiguousarray(values, np.float32))
+    return floats.to(device, non_blocking=device.type == "cuda")
+
+
 def like(values: torch.Tensor, source: Any) -> torch.Tensor:
     """`values` with a copy of `source`'s metadata, if it has any."""
     return with_meta(values, source) if isinstance(source, MetaTensor) else values

@@ -23,7 +23,8 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
     """The device called `name`; by default this process's GPU where there is one."""
     if name in (None, "auto"):
         if not torch.cuda.is_available():
-            return torch.device("cpu")
+            alone = int(os.environ.get("WORLD_SIZE", 1)) == 1  # MPS has no process group
+            return torch.device("mps" if alone and torch.backends.mps.is_available() else "cpu")
         name = f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % torch.cuda.device_count()}"
     try:
         device = torch.device(name)
@@ -37,10 +38,12 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
 def join_processes() -> None:
     """Join the job's process group, if `torchrun` started this process with others."""
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
+        backend = "gloo"
         if torch.cuda.is_available():
             torch.cuda.set_device(pick_device())
+            backend = "cpu:gloo,cuda:nccl" if distributed.is_nccl_available() else backend
         # Processes wait for each other over whole folders of images.
-        distributed.init_process_group(timeout=timedelta(hours=24))
+        distributed.init_process_group(backend, timeout=timedelta(hours=24))
         atexit.register(_leave)
 
 

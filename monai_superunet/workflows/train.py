@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from monai_superunet.authoring.build import write_bundle
+from monai_superunet.authoring.devices import device_memory
 from monai_superunet.authoring.paper_recipes import RECIPES
 from monai_superunet.authoring.planner import plan_bundle, recipe_for_classes
 from monai_superunet.bundle import settings
@@ -18,7 +19,7 @@ from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.errors import InputError, unknown
 from monai_superunet.networks import NETWORKS, are_same_family
 from monai_superunet.training.run_folder import RunFolder
-from monai_superunet.utils.processes import decided_once, join_processes
+from monai_superunet.utils.processes import decided_once, join_processes, pick_device
 from monai_superunet.workflows.running import overridden, run_config
 
 # A trained bundle's config says how it was made; a new run starts from its recipe alone.
@@ -59,7 +60,12 @@ def train(
                 Bundle.find(start), options
             )  # refuses a bad option before the long read
         source, checked = bundle_and_data(
-            data, start, data_options, Path(scratch), same_classes=finetunes
+            data,
+            start,
+            data_options,
+            Path(scratch),
+            same_classes=finetunes,
+            device=options.overrides.get("device"),
         )
         run_training(source, checked, output, options, began)
 
@@ -71,10 +77,11 @@ def bundle_and_data(
     scratch: Path,
     *,
     same_classes: bool = False,
+    device: str | None = None,
 ) -> tuple[Bundle, CheckedData]:
     """`bundle`, or else one that is planned in `scratch`, and the data, checked against it."""
     if bundle is None:
-        spec, checked = plan_bundle(data, options)
+        spec, checked = plan_bundle(data, options, device_memory(pick_device(device)))
         return write_bundle(spec, scratch), checked
     source = Bundle.find(bundle)
     cases = options.find(data, source.config("train")["layout"], source.channels)
@@ -130,6 +137,8 @@ def _network(current: Config, options: TrainOptions) -> Config:
         definition = current | {"name": name}
     else:
         definition = network_def(name)
+    if "spacing" in current and name in NETWORKS and takes(definition, "spacing"):
+        definition = definition | {"spacing": current["spacing"]}
     if options.width is None:
         return definition
     if not takes(definition, "width"):

@@ -1,12 +1,14 @@
 """The fast path gives what the plain one does."""
 
 import copy
+import subprocess
+import sys
 
 import pytest
 import torch
 from monai.inferers import SlidingWindowInferer
 
-from monai_superunet.inferers import NetworkEnsemble, WindowInferer, graphs
+from monai_superunet.inferers import NetworkEnsemble, WindowInferer
 from monai_superunet.networks import NETWORKS, create_network
 
 pytestmark = pytest.mark.usefixtures("_without_gradients")
@@ -24,19 +26,38 @@ def small(name="super_unet_plain", dims=2):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("sizes", [[(90, 141), (5, 3)], [(20, 17, 9)]])
 @pytest.mark.parametrize("name", NETWORKS)
-def test_every_network_gives_the_same_logits(name, caplog):
-    network, inferer = small(name), WindowInferer([256, 256])
-    for size in [(90, 141), (5, 3)]:
+def test_every_network_gives_the_same_logits(name, sizes, caplog):
+    network, inferer = small(name, len(sizes[0])), WindowInferer([256] * len(sizes[0]))
+    for module in network.modules():  # fresh statistics would hide a norm that was left out
+        if getattr(module, "running_var", None) is not None:
+            module.running_var.uniform_(0.5, 2), module.running_mean.normal_(0, 0.2)
+    for size in sizes:
         image = torch.randn(2, 3, *size)
         assert torch.allclose(inferer(image, network), network(image), atol=1e-3)
     falls_back = inferer.runtime.forward_of(network, image) is network
-    assert falls_back == (name == "segnet") == caplog.text.count("SegNet runs in PyTorch")
+    assert falls_back == (name in ("segnet", "caranet")) == caplog.text.count("runs in PyTorch")
 
 
-def test_volumes_give_the_same_logits():
-    network, image = small(dims=3), torch.randn(1, 3, 20, 17, 9)
-    assert torch.allclose(WindowInferer([64] * 3)(image, network), network(image), atol=1e-4)
+@pytest.mark.parametrize("name", ["super_unet", "dynunet"])
+def test_thick_slices_give_the_same_logits(name):
+    options = {"stem_stride": 2, "smooth": True, "expansion": 1} if name == "super_unet" else {}
+    network = create_network(name, 3, 1, 3, width=4, levels=3, spacing=[1, 1, 5], **options).eval()
+    image, inferer = torch.randn(1, 1, 20, 17, 5), WindowInferer([64] * 3)
+    assert torch.allclose(inferer(image, network), network(image), atol=1e-4)
+    assert inferer.runtime.forward_of(network, image) is not network
+
+
+@pytest.mark.slow
+def test_predicting_loads_no_telemetry_and_one_runtime(tmp_path):
+    program = (
+        "import sys, numpy; from monai_superunet import Segmenter;"
+        "Segmenter('kvasir_seg')(numpy.zeros((40, 40, 3), 'uint8'));"
+        "names = 'openvino', 'openvino_telemetry', 'onnxruntime';"
+        "print(list(filter(sys.modules.get, names)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "['openvino']\n"
 
 
 def test_changed_weights_are_noticed():
@@ -47,18 +68,6 @@ def test_changed_weights_are_noticed():
     assert copy.deepcopy(inferer).runtime.forward_of(network, image) is not session
     network.decoder.head.bias.data += 1
     assert torch.allclose(inferer(image, network), before + 1, atol=1e-4)
-
-
-@pytest.mark.parametrize("stored", ["damaged", "of another network"])
-def test_a_bad_cached_graph_is_replaced(stored, monkeypatch, tmp_path):
-    monkeypatch.setattr(graphs, "user_cache_path", lambda _: tmp_path)
-    network, image = small(), torch.randn(1, 3, 40, 40)
-    for _ in range(2):
-        forward = WindowInferer([64, 64]).runtime.forward_of(network, image)
-        assert forward is not network
-        assert torch.allclose(forward(image), network(image), atol=1e-4)
-        (path,) = tmp_path.glob("*.onnx")
-        path.write_bytes(b"no" if stored == "damaged" else graphs._trace(small("unet_fusion")))
 
 
 def test_fixed_windows_are_monais_own():

@@ -52,13 +52,14 @@ def test_patches_show_a_small_class_as_often_as_a_large_one():
     assert 10 < centres.count(2) == 60 - centres.count(1) < 40
 
 
-def test_monais_transforms_repeat_by_number_and_leave_the_prepared_case_alone():
+def test_monais_transforms_repeat_by_place_and_leave_the_prepared_case_alone():
     case, steps = item(20, 20), [RandCoarseDropoutd("image", 2, 4, fill_value=9, prob=1)]
     steps += [Compose([RandCropByPosNegLabeld(BOTH, "label", [8, 8], num_samples=3)])]
     dataset = SampleDataset([case], steps, torch.clone)
     batch = next(iter(sample_loader(dataset, 2, 1, torch.device("cpu"))))
     assert batch["image"].shape == (6, 1, 8, 8)
-    assert torch.equal(dataset[1][2]["image"], batch["image"][5])
+    assert torch.equal(dataset.__getitems__([0, 1])["image"], batch["image"])
+    assert len(dataset[1]) == 3
     assert case["image"].max() == 3
 
 
