@@ -32,7 +32,7 @@ def interfaces(_: Path) -> Iterator[Row]:
         options = ("--config_file", config, "--dataset_dir", path, "--output_dir", folder / "out")
         yield _row(f"monai.bundle run, {path.stem}", *measured("monai.bundle", "run", *options))
 
-        for count in (100, 1000):
+        for count in (20, 200):
             (folder / str(count)).mkdir()
             for number in range(count):
                 os.link(folder / "304x304.jpg", folder / str(count) / f"{number}.jpg")

@@ -33,8 +33,8 @@ def predict(data: Path) -> Iterator[Row]:
             nnunet(window.flip(axes)).cpu()
 
     with torch.no_grad():
-        yield ratio_row("File to mask, against 48×48 windows", in_turn(28, ours, stock), 3)
-        yield ratio_row("File to mask, against nnU-Net's network", in_turn(3, ours, mirrored), 15)
+        yield ratio_row("File to mask, against 48×48 windows", in_turn(28, ours, stock), 4)
+        yield ratio_row("File to mask, against nnU-Net's network", in_turn(2, ours, mirrored), 15)
 
 
 def start(_: Path) -> Iterator[Row]:

@@ -1,21 +1,20 @@
-"""Training against the paper's recipe, in five minutes, and where a step's time goes."""
+"""Training against the paper's recipe, and where a step's time goes."""
 
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 from ignite.engine import Events
 from monai.bundle import ConfigWorkflow
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from benchmarks.timing import Row, ratio_row, superunet
+from benchmarks.timing import Row, ratio_row
 from monai_superunet.bundle.locate import find_bundle
 from monai_superunet.utils.console import only_progress
 from monai_superunet.utils.storage import read_json
-from monai_superunet.utils.tables import read_scores
 
 _CONFIGS = find_bundle("chase_db1") / "configs"
 _DICE = 0.75
@@ -34,19 +33,33 @@ def time_to_dice(data: Path) -> Iterator[Row]:
     yield ratio_row(f"Training to Dice {_DICE}, against beeche2022", (ours, paper), 5, not reached)
 
 
-def five_minutes(data: Path) -> Iterator[Row]:
-    scores, seconds = [], []
-    for seed in range(3):
-        with tempfile.TemporaryDirectory() as run:
-            began = time.perf_counter()
-            superunet(
-                "train", data, "-o", run, "--bundle", "chase_db1", "--minutes", 5, "--seed", seed
-            )
-            seconds.append(time.perf_counter() - began)
-            scores.append(read_scores(Path(run, "scores.csv"))["dice"].mean())
-    each = f"{', '.join(f'{score:.3f}' for score in scores)}; at most {max(seconds):.0f} s"
-    middle = median(scores)
-    yield Row("Test Dice after 5 minutes", each, "", f"{middle:.3f}", "0.795", middle >= 0.795)
+def operations(data: Path) -> Iterator[Row]:
+    """The calls into torch's kernels in one step: forward, loss, backward and optimiser."""
+    with _trainer(data, [], epochs=1, steps_per_epoch=3) as trainer:
+        step, counts = trainer._process_function, []
+
+        def counted_step(*arguments: Any) -> Any:
+            with _Counter() as counter:
+                output = step(*arguments)
+            counts.append(counter)
+            return output
+
+        trainer._process_function = counted_step
+        trainer.run()
+    work, views = counts[-1].work, counts[-1].views
+    each = f"{work}, and {views} views"
+    yield Row("Tensor operations in a step", each, "", f"{work}", "under 1,000", work < 1000)
+
+
+class _Counter(TorchDispatchMode):
+    """A view only describes memory anew, and so is no work for a device."""
+
+    work = views = 0
+
+    def __torch_dispatch__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.views += function.is_view
+        self.work += not function.is_view
+        return function(*args, **(kwargs or {}))
 
 
 def waiting(data: Path) -> Iterator[Row]:

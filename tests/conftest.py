@@ -8,7 +8,8 @@ from hypothesis import settings
 # Test processes share the cores, and must leave the user's own cache alone.
 os.environ["OMP_NUM_THREADS"] = "1"
 _cache = tempfile.TemporaryDirectory()
-os.environ["XDG_CACHE_HOME"] = _cache.name
+os.environ["XDG_CACHE_HOME"] = os.environ["HF_HUB_CACHE"] = _cache.name
+os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["COLUMNS"] = "160"
 
 from monai_superunet import Segmenter  # noqa: E402

@@ -108,6 +108,18 @@ def hippocampus_like():
     return coarse.repeat(2, axis=0).repeat(2, axis=1).repeat(2, axis=2)
 
 
+def sarcoma_like():
+    """CT and PET of a limb with a bright, uneven ball in it."""
+    x, y, z = np.indices((40, 44, 36)) - np.reshape([20, 22, 18], (3, 1, 1, 1))
+    limb, ball = np.hypot(x, y) < 19, np.sqrt(x**2 + (y - 2) ** 2 + z**2) < 9
+    ct = np.select([ball, np.hypot(x, y) < 15, limb], [30, 55, -100], -1000)
+    return np.stack([ct, 0.6 * limb + ball * (7 + np.sin(x / 2))], axis=-1).astype(np.float32)
+
+
+def pinned_input(name):
+    return {"hippocampus": hippocampus_like, "sarcoma": sarcoma_like}.get(name, retina)()
+
+
 def logits_of(segmenter, image):
     batch = segmenter.preprocessing({"image": image})["image"][None]
     return segmenter.inferer(batch, segmenter.network)[0].numpy()

@@ -25,14 +25,18 @@ def test_one_file_gives_predicts_mask(name):
         assert np.array_equal(mask, expected) or overlap(mask, expected) >= 0.99
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in TRAINED if SPECS[name].spatial_dims == 3])
 def test_a_3d_bundle_exports_its_network(name):
-    assert "pixdim=[1.0, 1.0, 1.0]" in superunet("export", name, "-o", "model.onnx")
-    volume = np.zeros((1, 1, 30, 41, 22), np.float32)
+    spec = SPECS[name]
+    text = superunet("export", name, "-o", "model.onnx")
+    assert f"pixdim={spec.recipe.settings['spacing']}" in text
+    volume = np.zeros((1, spec.in_channels, 30, 41, 22), np.float32)
     (logits,) = onnxruntime.InferenceSession("model.onnx").run(None, {"image": volume})
-    assert logits.shape == (1, 3, 30, 41, 22)
+    assert logits.shape == (1, spec.scheme.out_channels, 30, 41, 22)
 
 
+@pytest.mark.slow
 def test_preprocessing_that_cannot_be_exported_is_left_to_the_caller(pairs):
     options = ("--recipe", "huang2023", "--width", 2, "--set", "patch_size=[32,32]", *QUICK)
     superunet("train", pairs, "-o", "run", "--bundle", "drive", *options)

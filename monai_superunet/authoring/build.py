@@ -46,9 +46,12 @@ def ship_weights(spec: BundleSpec, run: Bundle, root: Path) -> None:
     processes = record["processes"]
     launcher = f"torchrun --nproc_per_node {processes} -m monai_superunet"
     program = launcher if processes > 1 else "superunet"
+    config = run.config("train")
+    options = "".join(f" --{key} {config[key]:g}" for key in ("epochs", "minutes") if config[key])
+    options += " --teacher TEACHER" * ("teacher" in record)
     about = {
         "trained_on": f"{spec.dataset.title} ({len(split['train'] + split['validation'])} cases)",
-        "command": f"{program} train {spec.dataset.folder} -o RUN --bundle {spec.name}",
+        "command": f"{program} train {spec.dataset.folder} -o RUN --bundle {spec.name}{options}",
     }
     write_json(root / files.RECORD, record | about)
 

@@ -290,9 +290,17 @@ _SARCOMA = BundleSpec(
             "information repository. Journal of Digital Imaging 26 (2013).",
         ),
     ),
+    notes=(
+        "## Against nnU-Net's network\n\n"
+        "With `--network dynunet` in the same command, and so the same plan and 15 minutes, the "
+        "test Dice is 0.766 ± 0.170, after 288 steps. That is one seed and 12 patients, and "
+        "`dynunet` had the higher validation Dice, 0.628, so it does not settle which is better. "
+        "The recipe was chosen on 13 of the other 39 patients."
+    ),
     known_failures=(
         "Its scans were cropped to 5 cm around the tumour, so it outlines a tumour and does not "
         "find one. In a whole-body scan it may mark the brain, the heart or the bladder instead.",
+        "It keeps only the largest component, so a second tumour is removed, and the case flagged.",
     ),
 )
 

@@ -21,6 +21,8 @@ def device_memory(device: torch.device) -> int:
 def for_memory(recipe: Recipe, classes: int, memory: int) -> Recipe:
     """`recipe` with the largest batch and width whose step takes a third of `memory` at most."""
     size = recipe.settings["working_size"] if recipe.whole_images else recipe.patch_size
+    if recipe.pretrained:  # its width is fixed, and any GPU holds its step
+        return replace(recipe, batch_size=2 * recipe.batch_size)
     width, cell = recipe.network["width"], recipe.network["stem_stride"] ** len(size)
     for batches, widths in _SIZES:
         floats = _PER_FILTER * width * widths / cell + _PER_CLASS * classes

@@ -13,6 +13,7 @@ from nibabel import orientations
 
 from monai_superunet.authoring import recipes
 from monai_superunet.authoring.devices import for_memory
+from monai_superunet.authoring.encoders import Means, choose_pretrained
 from monai_superunet.authoring.normalisation import (
     ChannelProfile,
     describe_normalisations,
@@ -30,7 +31,7 @@ from monai_superunet.authoring.volume_plans import (
 from monai_superunet.bundle.config import Config
 from monai_superunet.bundle.datasets import CheckedData, DataOptions
 from monai_superunet.bundle.metadata import plain_name
-from monai_superunet.data.cases import Case
+from monai_superunet.data.cases import Case, subjects
 from monai_superunet.data.channel_cases import channels_of
 from monai_superunet.data.checks import check_cases, for_each_case
 from monai_superunet.data.scheme import LabelScheme
@@ -44,7 +45,9 @@ from monai_superunet.transforms.field_of_view import field_of_view
 from monai_superunet.utils.console import say
 
 _PROFILED_CASES = 40
-_WHOLE_IMAGE_SIDE = 160
+_WHOLE_IMAGE_SIDE, _PRETRAINED_SIDE = 160, 192
+_FEW_SUBJECTS = 25
+_BRIEF_MINUTES = 3
 _MOST_SOFT_CLASSES = 8
 # In voxels. Organs are known by their surroundings, and lesions more by their own look.
 _LARGE_PATCH, _SMALL_PATCH = 130_000, 36_000
@@ -66,7 +69,7 @@ class _Profile:
 
 
 def plan_bundle(
-    data: Path, options: DataOptions, memory: int = 0
+    data: Path, options: DataOptions, means: Means | None = None
 ) -> tuple[BundleSpec, CheckedData]:
     """A spec that suits the dataset, which is printed, and the dataset once it is checked."""
     cases = options.find(data)
@@ -75,11 +78,14 @@ def plan_bundle(
     cases = check_cases(cases, spatial_dims, scheme)
     checked = CheckedData(data.resolve().name, cases, scheme, spatial_dims)
     # The held-out cases have no say in the plan.
-    return plan_for(checked, split_cases(cases).train, memory), checked
+    return plan_for(checked, split_cases(cases).train, means), checked
 
 
-def plan_for(checked: CheckedData, training: Sequence[Case], memory: int = 0) -> BundleSpec:
-    """`memory` is that of the GPU that will train, in bytes."""
+def plan_for(
+    checked: CheckedData, training: Sequence[Case], means: Means | None = None
+) -> BundleSpec:
+    # A study gives no means. Only our own networks are sharded, and it must treat all alike.
+    sharded, means = means is not None, means or Means()
     cases, scheme, spatial_dims = checked.cases, checked.scheme, checked.spatial_dims
     some = training[:: len(training) // _PROFILED_CASES + 1]
     profiles = for_each_case(some, lambda case: _profile(case, scheme), "Planning")
@@ -96,21 +102,27 @@ def plan_for(checked: CheckedData, training: Sequence[Case], memory: int = 0) ->
         calibrated = all(method.window for method in methods)
         recipe, kind, how = _plan_volumes(profiles, normalise, calibrated)
     else:
-        recipe, kind, how = _plan_pictures(profiles, normalise)
+        recipe, kind, how = _plan_pictures(profiles, normalise, len(cases), means)
+        recipe = replace(recipe, sharded=sharded and not recipe.pretrained)
     is_fundus = kind == _FUNDUS
     modality = " and ".join(known) if known and not is_fundus else kind
     how += "." if is_fundus else describe_normalisations(methods, files)
     recipe = replace(recipe, **recipe_for_classes(scheme))
-    if memory:
-        recipe = for_memory(recipe, len(scheme.names), memory)
-        how += f"\n  For the GPU: batches of {recipe.batch_size}, width {recipe.network['width']}."
+    if (
+        recipe.pretrained
+        and len(subjects(cases)) < _FEW_SUBJECTS
+        and not any(c.part for c in cases)
+    ):
+        recipe = replace(recipe, test_share=0, validation_share=0.15)
+        how += "\n  The cases are too few to spare a test part, so the validation cases are scored."
+    if means.memory:
+        recipe = for_memory(recipe, len(scheme.names), means.memory)
+        how += f"\n  Sized for the GPU, with batches of {recipe.batch_size}."
     name = plain_name(checked.name)
     say(
         f"Plan for {len(cases)} cases: {spatial_dims}-D {modality}, "
         f"{channels} channel{'s' * (channels > 1)}, {len(scheme.names)} classes.\n  {how}"
     )
-    if spatial_dims == 2 and not recipe.thin:
-        say("  For structures like these, try --network super_unet_resnet18 --pretrained.")
     return BundleSpec(
         name=name,
         task=f"Segmentation of {name}",
@@ -181,18 +193,27 @@ def _is_fundus(pixels: np.ndarray) -> bool:
     return bool(red > green > blue) and 0.3 < lit < 0.95
 
 
-def _plan_pictures(profiles: list[_Profile], normalise: list[Config]) -> tuple[Recipe, str, str]:
+def _plan_pictures(
+    profiles: list[_Profile], normalise: list[Config], cases: int, means: Means
+) -> tuple[Recipe, str, str]:
     size = np.median([profile.size for profile in profiles], axis=0)
     labelled = [profile for profile in profiles if profile.labelled]
     width = float(np.median([min(profile.thickness, size.min()) for profile in labelled]))
     shrink = min(1.0, _WHOLE_IMAGE_SIDE / float(np.sqrt(size.prod())))
     if np.mean([profile.thin for profile in labelled]) < 0.5 and width * shrink >= 6:
+        if network := choose_pretrained(cases, means):
+            shrink = _PRETRAINED_SIDE / float(np.sqrt(size.prod()))
         working = [max(32, round(side * shrink / 32) * 32) for side in size]
-        how = f"Large structures: whole images at {describe_size(working)}"
-        return recipes.large_structures(working, normalise=normalise), "pictures", how
+        recipe = recipes.large_structures(working, normalise=normalise)
+        recipe = recipes.on_pretrained(recipe, network, cases) if network else recipe
+        return recipe, "pictures", f"Large structures: whole images at {describe_size(working)}"
     if np.mean([profile.fundus for profile in profiles]) > 0.8:
         how = "Thin structures: patches of the field of view, with its lighting evened"
-        return recipes.fundus(), _FUNDUS, how
+        return (
+            recipes.planned_fundus(brief=0 < (means.minutes or 0) <= _BRIEF_MINUTES),
+            _FUNDUS,
+            how,
+        )
     scale = round(float(np.clip(6 / width, 0.05, 1)), 2)
     how = f"Thin or small structures: patches, at {scale:.0%} of the images' size"
     return recipes.thin_structures(scale, normalise=normalise), "pictures", how

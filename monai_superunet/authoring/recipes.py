@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from monai_superunet.authoring.spec import Recipe
 from monai_superunet.bundle.config import Config
 from monai_superunet.bundle.entries import normalising, on_image, to_spacing
@@ -47,19 +49,32 @@ def fundus(diameter: int = 704) -> Recipe:
     )
 
 
+def planned_fundus(diameter: int = 704, *, brief: bool = False) -> Recipe:
+    """`fundus` for photographs in any surround. `brief` takes a network of two thirds the cost."""
+    recipe = fundus(diameter)
+    return replace(
+        recipe,
+        network=recipe.network | ({"levels": 3, "branch_depth": 1} if brief else {}),
+        preprocessing=[on_image(".transforms.StandardizeFundusd", diameter="@working_size")],
+    )
+
+
 def any_camera_fundus() -> Recipe:
     """Vessels in photographs from cameras and diseases that training has not seen."""
     return replace(
-        fundus(896),
+        planned_fundus(768, brief=True),
         # Cameras' fields run from 30 to 60 degrees, so vessels differ that much in width.
-        patch={"prob": 0.9, "degrees": 180, "zoom": 2.0},
+        patch={"prob": 0.9, "degrees": 180, "zoom": 1.8},
         intensity=(
             on_image(".transforms.RandSpotsd", prob=0.3),
             on_image(".transforms.RandReflexd", prob=0.4),
             on_image(".transforms.RandBlurd", prob=0.3),
             on_image(".transforms.RandGraind", prob=0.4),
             _colour(contrast=0.3, tint=0.3, mixing=0.15),
+            on_image(".transforms.RandRimd", prob=0.12),
         ),
+        epochs=26,
+        teacher_share=0.25,
     )
 
 
@@ -79,6 +94,22 @@ def large_structures(
         epochs=epochs,
         validation_share=0.1,
         dice_by_sample=True,
+    )
+
+
+def on_pretrained(recipe: Recipe, network: str, cases: int) -> Recipe:
+    """A `recipe` for large structures, with a network whose encoder is pretrained."""
+    transformer = network == "super_unet_dinov2"
+    return replace(
+        recipe,
+        pretrained=network,
+        network={},
+        batch_size=4 if transformer else 8,
+        steps_per_epoch=50 if transformer else 100,
+        epochs=int(np.clip(cases // 10, 10, 30)),
+        weight_decay=0.05,
+        # Scoring a large test part in four mirrors would take much of a run's time.
+        tta=cases <= 100,
     )
 
 

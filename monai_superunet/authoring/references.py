@@ -12,12 +12,10 @@ from monai_superunet.analysis.reference import Reference
 from monai_superunet.bundle import files
 from monai_superunet.bundle.datasets import DataOptions, check_data
 from monai_superunet.bundle.files import Bundle
+from monai_superunet.bundle.prediction import load_model
 from monai_superunet.data.cases import Split
 from monai_superunet.errors import InputError
 from monai_superunet.prediction.calibration import make_reference
-from monai_superunet.prediction.pipeline import CaseReader, Model
-
-_PARTS = ("network", "preprocessing", "inferer", "postprocessing")
 
 
 def write_reference(bundle: Bundle, data: Path) -> Reference:
@@ -34,11 +32,7 @@ def write_reference(bundle: Bundle, data: Path) -> Reference:
     )
     if not train:
         raise InputError(f"{data} has none of the cases that {bundle.root} was trained on.")
-    device = torch.device("cpu")
-    config = bundle.parser(bundle.config("inference"), {"device": device})
-    network, preprocessing, inferer, postprocessing = map(config.get_parsed_content, _PARTS)
-    read = CaseReader(preprocessing, bundle.spatial_dims, bundle.scheme)
-    model = Model(network, read, inferer, postprocessing, device)
+    model = load_model(bundle, torch.device("cpu"))
     reference = make_reference(model, Split(train, validation))
     reference.save(bundle.root / files.REFERENCE)
     return reference

@@ -31,7 +31,8 @@ class Recipe:
     """The default way to train and predict.
 
     Attributes:
-        network: the arguments of `SuperUNet` that make it lighter than the paper's.
+        network: its arguments; for `SuperUNet`, those that make it lighter than the paper's.
+        pretrained: the name of a network with a pretrained encoder, in `SuperUNet`'s place.
         settings: further top-level settings, which `preprocessing` may refer to.
         preprocessing: the configs of the transforms that follow the reading.
         patch: the arguments of `RandPatchd`, apart from its size and mirroring.
@@ -42,6 +43,7 @@ class Recipe:
         dice_by_sample: whether the loss takes each sample's Dice, so that small structures count
             as much as large ones. It suits samples that are seldom empty.
         removes_components: whether a run chooses on validation which small ones to remove.
+        sharded: whether a CPU's cores each take a part of the batch.
     """
 
     network: Config
@@ -58,11 +60,15 @@ class Recipe:
     tta: bool = False
     threshold: float = 0.5
     validation_share: float = 0.15
+    teacher_share: float = 0.5
+    test_share: float = 0.2
+    pretrained: str | None = None
     label_mode: str = "linear"
     settings: Config = field(default_factory=dict)
     thin: bool = False
     dice_by_sample: bool = False
     removes_components: bool = False
+    sharded: bool = False
 
     @property
     def whole_images(self) -> bool:

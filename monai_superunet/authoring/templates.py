@@ -7,7 +7,10 @@ from monai_superunet.bundle.network_defs import network_def
 
 
 def train_config(spec: BundleSpec) -> Config:
-    return entries.TRAINING_CALL | _settings(spec) | _parts(spec) | entries.training_workflow()
+    workflow = entries.training_workflow()
+    if spec.recipe.sharded:
+        workflow["train"]["inferer"] = component(".training.ShardedInferer")
+    return entries.TRAINING_CALL | _settings(spec) | _parts(spec) | workflow
 
 
 def preprocessing(spec: BundleSpec, steps: list[Config]) -> Config:
@@ -36,10 +39,11 @@ def _settings(spec: BundleSpec) -> Config:
         "minutes": None,
         "seed": 0,
         "finetune": False,
-        "pretrained": False,
+        "pretrained": bool(recipe.pretrained),
+        "teacher_share": recipe.teacher_share,
         "layout": spec.dataset.layout,
         "validation_share": recipe.validation_share,
-        "test_share": 0.2,
+        "test_share": recipe.test_share,
         "recipe": "default",
         "recipe_epochs": recipe.epochs,
         "steps_per_epoch": recipe.steps_per_epoch,
@@ -74,7 +78,7 @@ def _parts(spec: BundleSpec) -> Config:
         **recipe.patch,
     )
     return {
-        "network_def": network_def("super_unet", **recipe.network),
+        "network_def": network_def(recipe.pretrained or "super_unet", **recipe.network),
         "preprocessing": preprocessing(spec, recipe.preprocessing),
         "augmentation": [patches, *recipe.intensity],
         "inferer": inferer(),

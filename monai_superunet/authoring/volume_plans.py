@@ -72,4 +72,4 @@ def has_no_side(labels: Sequence[VolumeLabel]) -> bool:
     """
     offsets = np.array([label.offset for label in labels if np.isfinite(label.offset).all()])
     leaning = [(side * offsets > 0.1).mean(axis=0) for side in (1, -1)]
-    return len(labels[0].widths) == 1 and bool(np.max(leaning) < 0.6)
+    return len(labels[0].widths) == 1 and bool(np.max(leaning) < 0.8)

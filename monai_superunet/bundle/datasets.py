@@ -27,6 +27,7 @@ class DataOptions:
     labels: str | Sequence[str] | None = None
     subject: str | None = None
     meaning: LabelOptions = field(default_factory=LabelOptions)
+    unlabelled: bool = False
 
     def find(
         self, data: Path, layout: str | None = None, channels: Channels | None = None
@@ -38,6 +39,7 @@ class DataOptions:
             labels=self.labels,
             subject=self.subject,
             channels=channels,
+            unlabelled=self.unlabelled,
         )
 
 
@@ -122,4 +124,4 @@ def _check_channels(cases: Sequence[Case], bundle: Bundle) -> None:
 
 def _layouts_of(bundle: Bundle) -> set[str | None]:
     layout = bundle.config("train")["layout"]
-    return {"fundus", "chase_db1", "hrf"} if layout == "fundus" else {layout} - {None}
+    return {"fundus", "chase_db1", "hrf", "idrid"} if layout == "fundus" else {layout} - {None}

@@ -26,6 +26,8 @@ TRAINING_CALL: Config = {
     "output_dir": None,
     "resume": False,
     "update_bundle": None,
+    "teacher": None,
+    "teacher_share": 0.5,
     **dict.fromkeys(_LABEL_OPTIONS),
 }
 INFERENCE_CALL: Config = {

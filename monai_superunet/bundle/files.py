@@ -98,11 +98,9 @@ class Bundle:
 
     @property
     def seen_cases(self) -> list[dict[str, str]]:
-        """The cases that shaped the weights, those of the weights that they began from included."""
-        split = self.split
-        return [
-            case for part in ("train", "validation", "inherited") for case in split.get(part, [])
-        ]
+        """The cases that shaped the weights, with those of their start and their teacher."""
+        split, parts = self.split, ("train", "validation", "model_labelled", "inherited")
+        return [case for part in parts for case in split.get(part, [])]
 
     @property
     def seen_fingerprints(self) -> set[str]:

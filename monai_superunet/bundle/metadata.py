@@ -28,7 +28,7 @@ _OWN_TERMS = "The terms of the data that this bundle was trained on apply to its
 
 def metadata(about: Config, network: str, recipe: str, data_format: Config) -> Config:
     """`about` holds the name, task, authors and what is known of the data."""
-    is_ours = are_same_family(network, "super_unet") or network == "super_unet_resnet18"
+    is_ours = are_same_family(network, "super_unet") or network.startswith("super_unet_")
     papers = [_BEECHE] * (is_ours or recipe == "beeche2022")
     papers += [_HUANG] * (network == "full_scale_res_unet" or recipe == "huang2023")
     title = "Super U-Net" if network == "super_unet" else network

@@ -150,6 +150,16 @@ def trained(network: nn.Module, bundle: Bundle, device: torch.device) -> nn.Modu
     return network.to(device).eval()
 
 
+def load_model(bundle: Bundle, device: torch.device) -> Model:
+    """A trained bundle's parts, as its `inference.json` has them."""
+    bundle.weights_file()
+    config = bundle.parser(bundle.config("inference"), {"device": device})
+    names = ("network", "preprocessing", "inferer", "postprocessing")
+    network, preprocessing, inferer, postprocessing = map(config.get_parsed_content, names)
+    read = CaseReader(preprocessing, bundle.spatial_dims, bundle.scheme)
+    return Model(network, read, inferer, postprocessing, device)
+
+
 def reviewed(model: Model, bundle: Bundle) -> Model:
     """`model`, whose weights are `bundle`'s, with a review of each mask."""
     network = model.network

@@ -17,6 +17,7 @@ from monai_superunet.bundle.files import Bundle
 from monai_superunet.bundle.network_defs import local_module, network_name
 from monai_superunet.bundle.prediction import reviewed
 from monai_superunet.bundle.scoring import scorer
+from monai_superunet.bundle.teaching import teacher_record
 from monai_superunet.bundle.upgrade import upgrade
 from monai_superunet.data.cases import PARTS, Split
 from monai_superunet.errors import InputError
@@ -25,6 +26,7 @@ from monai_superunet.prediction.calibration import make_reference
 from monai_superunet.prediction.pipeline import Model
 from monai_superunet.reports.training import write_training_report
 from monai_superunet.training.components import describe_shares, least_shares_for
+from monai_superunet.training.finetuning import describe_finetuning
 from monai_superunet.training.fit import Fit
 from monai_superunet.training.run_folder import RunFolder
 from monai_superunet.training.state import TrainingState
@@ -55,6 +57,7 @@ class BundleRecorder:
     fit: Fit
     seed: int
     update_bundle: bool
+    teacher: Bundle | None = None
 
     def __post_init__(self) -> None:
         self.run = Bundle(self.folder.path)
@@ -68,8 +71,13 @@ class BundleRecorder:
         if self.remover:
             self.remover.least_share = None
 
+    @property
+    def _forebears(self) -> list[Bundle]:
+        """The bundles whose weights shape this run's."""
+        return [self.source] * self.config["finetune"] + ([self.teacher] if self.teacher else [])
+
     def begin(self) -> None:
-        run, inherited = self.run, self.source.seen_cases if self.config["finetune"] else []
+        run, inherited = self.run, [case for other in self._forebears for case in other.seen_cases]
         self._write_configs(self.config)
         for name, config in entries.overlays().items():
             run.write_config(name, config)
@@ -97,6 +105,8 @@ class BundleRecorder:
 
     def announce(self) -> None:
         counts = ", ".join(f"{len(getattr(self.split, part))} {part}" for part in PARTS)
+        if taught := len(self.split.model_labelled):
+            counts += f", and {taught} model-labelled by the teacher"
         size = f"{self.parameters / 1e6:.2f} M parameters"
         say(f"Training {self.network} ({size}) on {self.model.device}. Cases: {counts}.")
         path = self.run.root
@@ -105,13 +115,16 @@ class BundleRecorder:
     def finish(self, state: TrainingState) -> None:
         best = state.history[state.best_epoch - 1]
         say(f"Kept epoch {state.best_epoch}, with validation Dice {best['dice']:.4f}.")
+        if state.finetuning:
+            say(describe_finetuning(state.finetuning))
         inherited = {case["fingerprint"] for case in self.run.split.get("inherited", [])}
         try:
             if self.remover:
                 self.remover.least_share = decided_once(self._store_components)
             decided_once(lambda: self._store_training(state))
             model = reviewed(self.model, self.run)
-            tester = scorer(model, self.split.test, self.run.root, inherited)
+            cases = self.split.validation if self._scores_validation else self.split.test
+            tester = scorer(model, cases, self.run.root, inherited, self._scores_validation)
             tester.run()
         except InputError as error:
             raise InputError(
@@ -124,6 +137,11 @@ class BundleRecorder:
         images = self.run.root / "sample" / "test" / "images" if self.data.sample else "IMAGES"
         quoted = [shlex.quote(str(path)) for path in (images, self.run.root)]
         say("Next: superunet predict {} -o predictions --bundle {}".format(*quoted))
+
+    @property
+    def _scores_validation(self) -> bool:
+        """A run that draws no test part reports on its validation cases, and says so."""
+        return self.config["test_share"] == 0 and not self.split.test and not self.update_bundle
 
     def _store_components(self) -> list[float]:
         shares = least_shares_for(self.model, self.split)
@@ -139,7 +157,9 @@ class BundleRecorder:
 
     def _store_training(self, state: TrainingState) -> None:
         run, last = self.run, state.history[-1]
-        course = {"history": state.history, "best_epoch": state.best_epoch}
+        course: Config = {"history": state.history, "best_epoch": state.best_epoch}
+        course |= {"finetuning": describe_finetuning(state.finetuning)} if state.finetuning else {}
+        course |= {"scored_part": "validation"} if self._scores_validation else {}
         scores: Config = {"test_scores": {}, "class_scores": {}, "caveats": []}
         run.update_record(course | {"seconds": round(last["seconds"])} | scores)
         change = f"Trained on {run.record['trained_on']} for {last['step']} steps"
@@ -161,8 +181,9 @@ class BundleRecorder:
 
     def _metadata(self) -> Config:
         data, source, finetunes = self.data, self.source.metadata, self.config["finetune"]
-        public = [] if data.sample else public_sources(self.split.train + self.split.validation)
-        about = metadata.about_run(data.name, data.scheme.names, public + [self.source] * finetunes)
+        seen = self.split.train + self.split.validation + self.split.model_labelled
+        public = [] if data.sample else public_sources(seen)
+        about = metadata.about_run(data.name, data.scheme.names, public + self._forebears)
         if data.sample:
             about["data_source"] = source["data_source"]
         if finetunes:
@@ -189,6 +210,7 @@ class BundleRecorder:
             "trained_on": f"{self.data.name} ({seen} cases)",
             "finetuned": self.config["finetune"],
             "pretrained": self.config["pretrained"],
+            **teacher_record(self.teacher),
             "parameters": self.parameters,
             "seed": self.seed,
             "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else hardware,

@@ -7,11 +7,13 @@ from monai_superunet.bundle.config import Config, as_path, needed_by
 from monai_superunet.bundle.files import WEIGHTS, Bundle
 
 _MAY_CHANGE_ON_RESUMING = {"epochs", "minutes", "patience", "least_component"}
+_KEPT = ("imports", "teacher_share")
 
 
 def train_config(config: Config) -> Config:
     """`config` without what belongs to one call, and so without any path."""
-    call = {key: value for key, value in entries.TRAINING_CALL.items() if key != "imports"}
+    call = {key: value for key, value in entries.TRAINING_CALL.items() if key not in _KEPT}
+    call = {key: value for key, value in call.items() if key in config}
     config = json.loads(json.dumps(config | call, default=str))
     config |= {key: bool(config[key]) for key in ("finetune", "pretrained")}
     config["workflow"].pop("began", None)

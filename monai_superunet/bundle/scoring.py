@@ -20,15 +20,22 @@ from monai_superunet.utils.storage import is_free, timestamped
 
 
 def scorer(
-    model: Model, cases: Sequence[Case], folder: Path, seen: Collection[str]
+    model: Model,
+    cases: Sequence[Case],
+    folder: Path,
+    seen: Collection[str],
+    validation: bool = False,
 ) -> CaseEvaluator:
-    """Writes the masks to `folder/test`, and the scores to `folder/scores.csv`."""
+    """Writes the masks to `folder/test`, and the scores to `folder/scores.csv`.
+
+    With `validation`, the cases are those that chose the weights.
+    """
     handlers = [
         MaskFolder(folder / "test", model.spatial_dims, model.scheme, trained_on=seen),
-        ScoreCases(folder, model.scheme, seen),
+        ScoreCases(folder, model.scheme, seen, validation=validation),
     ]
     dataset = Dataset([case.as_item() for case in cases], model.read)
-    return CaseEvaluator(model, dataset, handlers, task="Scoring the test split")
+    return CaseEvaluator(model, dataset, handlers, task="Scoring")
 
 
 def held_out_data(

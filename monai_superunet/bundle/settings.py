@@ -42,6 +42,7 @@ _RULES: list[tuple[str, str, Callable[[Any], bool]]] = [
     ("learning_rate", "a number, 0 or above", lambda v: _is_number(v) and v >= 0),
     ("seed", "a whole number from 0 to 2^32 - 1", lambda v: type(v) is int and 0 <= v < 2**32),
     ("threshold validation_share", "between 0 and 1", lambda v: _is_number(v) and 0 < v < 1),
+    ("teacher_share", "from 0 to 1", lambda v: _is_number(v) and 0 <= v <= 1),
     ("test_share", "0 or above, and below 1", lambda v: _is_number(v) and 0 <= v < 1),
     ("patch_size window_size", "a list of whole numbers, one for each axis", _is_size),
     ("working_size", "a whole number, or a list of them", lambda v: _is_count(v) or _is_size(v)),

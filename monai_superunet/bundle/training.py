@@ -17,12 +17,14 @@ from monai_superunet.bundle.files import WEIGHTS, Bundle
 from monai_superunet.bundle.prediction import reviewed
 from monai_superunet.bundle.recorder import BundleRecorder
 from monai_superunet.bundle.run_configs import is_from_monai_label, train_config
+from monai_superunet.bundle.teaching import check_same_teacher, load_teacher
 from monai_superunet.bundle.training_data import folder_data, listed_data, run_split
 from monai_superunet.data.scheme import LabelOptions
 from monai_superunet.errors import InputError
-from monai_superunet.networks.pretrained import load_imagenet, pretrained_encoder
+from monai_superunet.networks.pretrained import load_pretrained, published_for
 from monai_superunet.prediction import CaseEvaluator
 from monai_superunet.prediction.pipeline import CaseReader, Item, Model, Steps
+from monai_superunet.training import finetuning
 from monai_superunet.training.budget import Budget, epoch_length
 from monai_superunet.training.fit import check_fit
 from monai_superunet.training.layout import fastest_layout
@@ -32,13 +34,12 @@ from monai_superunet.training.samples import PreparedCases, SampleDataset, sampl
 from monai_superunet.training.schedule import Schedule
 from monai_superunet.training.state import TrainingState
 from monai_superunet.training.targets import LabelTargets
+from monai_superunet.training.teacher import turns
 from monai_superunet.training.trainer import RunTrainer
 from monai_superunet.training.validation import validator
 from monai_superunet.utils.processes import decided_once, join_processes, pick_device
 from monai_superunet.utils.storage import timestamped
 from monai_superunet.utils.weights import load_weights
-
-_FINETUNING_RATE = 0.25
 
 
 class Training:
@@ -57,8 +58,10 @@ class Training:
         epochs, minutes, recipe_epochs: the schedule's length; the last counts without the others.
         seed: of the weights and the augmentation.
         finetune: start from the bundle's weights, or from this file in its `models` folder.
-        pretrained: start the encoder from ImageNet weights, or from those in this file.
+        pretrained: start the encoder from its published weights, or from those in this file.
         layout: the known dataset that the bundle is for.
+        teacher: a bundle whose probabilities are learnt too, and which labels unlabelled images.
+        teacher_share: its weight beside a case's own label.
         began: the monotonic time that `minutes` count from.
     """
 
@@ -83,6 +86,8 @@ class Training:
         finetune: bool | str,
         pretrained: bool | str,
         layout: str | None,
+        teacher: Any = None,
+        teacher_share: float = 0.5,
         began: float | None = None,
     ) -> None:
         self.began = began or time.monotonic()
@@ -97,7 +102,14 @@ class Training:
         self.resume = resume
         self.update_bundle = bool(update_bundle or stock_label)
         typed = [None if v is None else as_text(v) for v in (subject, classes, background, ignore)]
-        self.options = DataOptions(subject=typed[0], meaning=LabelOptions(*typed[1:]))
+        self.teacher = (
+            None
+            if teacher is None
+            else Bundle.find(as_text(teacher) if isinstance(teacher, str) else teacher)
+        )
+        self.teacher_share = teacher_share
+        meaning = LabelOptions(*typed[1:])
+        self.options = DataOptions(subject=typed[0], meaning=meaning, unlabelled=bool(teacher))
         self.minutes = minutes
         self.budget = Budget.settle(epochs, minutes, recipe_epochs, sample=dataset_dir is None)
         self.max_epochs = self.budget.epochs
@@ -110,7 +122,7 @@ class Training:
     def network(self, network_def: nn.Module) -> nn.Module:
         """`network_def` on its device, with the weights that the run starts from."""
         if self.pretrained:
-            pretrained_encoder(network_def)
+            published_for(network_def)
         if self.resume and self._folder.resumes and self._folder.checkpoint.exists():
             pass  # the checkpoint has them
         elif self.finetune is True:
@@ -118,7 +130,7 @@ class Training:
         elif self.finetune:
             load_weights(network_def, self.source.root / WEIGHTS.parent / as_text(self.finetune))
         elif self.pretrained:
-            load_imagenet(
+            load_pretrained(
                 network_def, None if self.pretrained is True else as_path(self.pretrained)
             )
         return network_def.to(self.device, memory_format=fastest_layout(network_def))  # type: ignore[call-overload]
@@ -139,6 +151,8 @@ class Training:
             Bundle(self._folder.path) if self._folder.resumes else self.source,
             self.options,
         )
+        if self._folder.resumes:
+            check_same_teacher(bundle, self.teacher)
         if data is None:
             finetune = bool(self.finetune)
             self.data = folder_data(
@@ -149,9 +163,16 @@ class Training:
             self.data = listed_data(*listed, options, bundle, from_viewer=self.update_bundle)
         self.split = run_split(self.data, self._folder, validation_share, test_share)
         self.reader = CaseReader(preprocessing, self.source.spatial_dims, self.data.scheme)
-        targets = LabelTargets(self.reader, label_mode)
-        cases = PreparedCases(self.split.items("train"), targets.prepare)
-        return SampleDataset(cases, augmentation, targets.for_loss, self.seed, pool_size)
+        teacher, scheme = None, self.data.scheme
+        if self.teacher:
+            teacher = load_teacher(
+                self.teacher, self.source, scheme, self.teacher_share, self.device
+            )
+        targets = LabelTargets(self.reader, label_mode, teacher)
+        labelled, taught = self.split.train, self.split.model_labelled
+        cases = PreparedCases([case.as_item() for case in labelled + taught], targets.prepare)
+        order = turns(len(labelled), len(taught))
+        return SampleDataset(cases, augmentation, targets.for_loss, self.seed, pool_size, order)
 
     def trainer(
         self,
@@ -182,11 +203,12 @@ class Training:
             fit=check_fit(network, dataset[0], data.scheme, self.device),
             seed=self.seed,
             update_bundle=self.update_bundle,
+            teacher=self.teacher,
         )
         schedule = Schedule(
             validator(model, split.validation),
             TrainingState(self.began),
-            rate_factor=_FINETUNING_RATE if self.finetune else 1,
+            rate_factor=finetuning.RATE_FACTOR if self.finetune else 1,
             anneal=anneal,
             minutes=self.budget.minutes if sample else self.minutes,
             patience=patience,
@@ -198,6 +220,7 @@ class Training:
             recorder,
             schedule,
             network,
+            finetunes=bool(self.finetune),
             device=self.device,
             max_epochs=max_epochs,
             train_data_loader=sample_loader(dataset, batch_size, steps, self.device),

@@ -90,7 +90,11 @@ def train(
     settings: shared.Overrides = None,
     resume: shared.Resume = False,
     finetune: shared.Finetune = False,
-    pretrained: shared.Pretrained = False,
+    pretrained: shared.Pretrained = None,
+    teacher: Annotated[
+        str | None,
+        Option(help="A bundle to learn from as well. It labels the images that have no label."),
+    ] = None,
     images: shared.Images = None,
     labels: shared.Labels = None,
     subject: shared.Subject = None,
@@ -110,8 +114,9 @@ def train(
         seed=seed,
         device=device,
         finetune=finetune,
-        pretrained=pretrained,
+        teacher=teacher,
     )
+    overrides = overrides if pretrained is None else {"pretrained": pretrained} | overrides
     options = workflow.TrainOptions(network, width, recipe, resume, overrides, as_published)
     about_data = shared.data_options(images, labels, subject, classes, background, ignore)
     workflow.train(data, output, bundle, options, about_data, began)

@@ -44,7 +44,7 @@ def compare(
     resume: Annotated[
         bool, Option("--resume", help="Accepted, but a study always goes on where it stopped.")
     ] = False,
-    pretrained: shared.Pretrained = False,
+    pretrained: shared.Pretrained = None,
     images: shared.Images = None,
     labels: shared.Labels = None,
     subject: shared.Subject = None,
@@ -58,7 +58,12 @@ def compare(
     from monai_superunet.workflows.train import TrainOptions
 
     overrides = shared.overrides(
-        settings, epochs=epochs, minutes=minutes, seed=seed, device=device, pretrained=pretrained
+        settings,
+        epochs=epochs,
+        minutes=minutes,
+        seed=seed,
+        device=device,
+        pretrained=pretrained,
     )
     run_study(
         data,

@@ -35,7 +35,12 @@ Minutes = Annotated[float | None, Option(help="Fit the schedule into this many m
 Seed = Annotated[int | None, Option(min=0, help="Of the weights and the augmentation.")]
 Finetune = Annotated[bool, Option("--finetune", help="Start from the bundle's weights.")]
 Pretrained = Annotated[
-    bool, Option("--pretrained", help="Download ImageNet weights for a ResNet-18 encoder.")
+    bool | None,
+    Option(
+        "--pretrained/--no-pretrained",
+        help="Download published weights for a DINOv2 or ResNet-18 encoder.",
+        show_default="as the plan or the bundle has it",
+    ),
 ]
 Images = Annotated[
     list[str] | None,

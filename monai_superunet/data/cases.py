@@ -31,6 +31,7 @@ class Case:
         subject_stated: whether the user gave the subject, in a list or with `--subject`.
         subject_question: what the user must settle before the case can be split by subject.
         channels: its files, where it has one for each channel.
+        known_background: of an image with no label, masks of what is surely not foreground.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Case:
     subject_stated: bool = False
     subject_question: str = field(default="", repr=False)
     channels: ChannelFiles | None = None
+    known_background: tuple[Path, ...] = ()
 
     @property
     def source(self) -> Path | ChannelFiles:
@@ -64,7 +66,8 @@ class Case:
 
     def as_item(self) -> dict[str, Any]:
         """The dictionary that MONAI's transforms take."""
-        item = {"name": self.name, "subject": self.subject, "image": self.source}
+        item: dict[str, Any] = {"name": self.name, "subject": self.subject, "image": self.source}
+        item |= {"known_background": self.known_background} if self.known_background else {}
         return item if self.label is None else item | {"label": self.label}
 
 
@@ -75,6 +78,7 @@ class Split:
     Attributes:
         left_out: a line for each image that was dropped because a held-out part has a copy of it.
         sample: the folder of the generated sample, if the cases are that.
+        model_labelled: further cases to train on, which only a teacher labels.
     """
 
     train: list[Case] = field(default_factory=list)
@@ -83,6 +87,7 @@ class Split:
     left_out: list[str] = field(default_factory=list)
     sample: Path | None = None
     left_out_cases: list[Case] = field(default_factory=list)
+    model_labelled: list[Case] = field(default_factory=list)
 
     def items(self, part: Part) -> list[dict[str, Any]]:
         return [case.as_item() for case in getattr(self, part)]
@@ -94,6 +99,7 @@ class Split:
     def record(self) -> Record:
         """What a bundle keeps of its split: no paths, so that it can be moved and shared."""
         lists = {part: getattr(self, part) for part in PARTS} | {"left_out": self.left_out_cases}
+        lists |= {"model_labelled": self.model_labelled} if self.model_labelled else {}
         return {
             key: [{name: getattr(case, name) for name in _RECORDED} for case in cases]
             for key, cases in lists.items()

@@ -31,6 +31,8 @@ def pair_folder(
     images: Sequence[str] = (),
     labels: Sequence[str] = (),
     channels: Channels | None = None,
+    *,
+    unlabelled: bool = False,
 ) -> list[Case]:
     """The cases among `files`.
 
@@ -38,6 +40,7 @@ def pair_folder(
         images: folders or patterns that pick the images, one for each channel.
         labels: likewise for the labels, one for each structure.
         channels: those of the bundle that the cases are for.
+        unlabelled: whether an image outside the test part may have no label.
     """
     if not files and not images and not labels:
         raise InputError(f"The folder '{folder}' holds no images.")
@@ -74,7 +77,10 @@ def pair_folder(
         found = _as_one_of_the_structures(folder, files, image_files, chosen) or found
     problems = found.problems + [f"{f}: no image found." for f in found.spare if not spare_labels]
     cases = _cases(folder, image_files, found, {source.case: source for source in sources})
-    problems += [f"{c.image}: no label found." for c in cases if not c.label and c.part != "test"]
+    if not (unlabelled and found.label_of):
+        problems += [
+            f"{c.image}: no label found." for c in cases if not c.label and c.part != "test"
+        ]
     if problems:
         shared = any("could be the label" in problem for problem in problems)
         advice = f"{_ADVICE} {_CHANNELS_ADVICE}" if shared else _ADVICE

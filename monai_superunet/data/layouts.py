@@ -7,12 +7,18 @@ from pathlib import Path
 from monai_superunet.data import naming
 from monai_superunet.data.case_lists import is_case_list, read_csv_cases, read_decathlon
 from monai_superunet.data.cases import Case
+from monai_superunet.data.channel_cases import channels_of
 from monai_superunet.data.channels import Channels
 from monai_superunet.data.finding_labels import labels_in
 from monai_superunet.data.folders import pair_folder
 from monai_superunet.data.known_datasets import LAYOUTS, Known, recognise
 from monai_superunet.data.subject_patterns import subjects_by_pattern
 from monai_superunet.data.subjects import describe_subjects, find_subjects
+from monai_superunet.data.unlabelled import (
+    idrid_for_vessels,
+    in_unlabelled_folders,
+    unlabelled_cases,
+)
 from monai_superunet.errors import InputError, listing, unknown
 from monai_superunet.io.files import existing_folder, find_scans, stem
 from monai_superunet.utils.console import say
@@ -29,6 +35,7 @@ def find_cases(
     labels: str | Sequence[str] | None = None,
     subject: str | None = None,
     channels: Channels | None = None,
+    unlabelled: bool = False,
 ) -> list[Case]:
     """The cases in a folder or a list, with their subjects, which are printed.
 
@@ -39,6 +46,7 @@ def find_cases(
         labels: likewise for the labels; or several, one for each structure.
         subject: a regular expression whose first group, in an image's path, is its subject.
         channels: those of the bundle that the cases are for, if it takes a file for each.
+        unlabelled: whether images with no label are cases too, for a teacher to label.
     """
     if layout is not None and layout not in LAYOUTS:
         raise unknown("layout", layout, LAYOUTS)
@@ -55,8 +63,15 @@ def find_cases(
     else:
         folder = existing_folder(source)
         files = find_scans(folder)
+        diseased, files = idrid_for_vessels(files) if layout == "fundus" else ([], files)
+        apart = in_unlabelled_folders(files, folder)
+        files = sorted(set(files) - set(apart)) if apart else files
         known = recognise(files, layout)
-        cases = _in_folder(folder, files, known, images, patterns, channels)
+        cases = _in_folder(folder, files, known, images, patterns, channels, unlabelled)
+        if unlabelled:
+            cases += diseased + unlabelled_cases(apart, cases, channels or channels_of(cases))
+        elif unused := len(diseased) + len(apart):
+            say(f"{unused} images have no labels, and are not used. With --teacher they would be.")
     cases = _informed_by(cases, known.cases)
     if subject:
         cases = subjects_by_pattern(cases, folder, str(subject))
@@ -76,6 +91,7 @@ def _in_folder(
     images: list[str],
     labels: list[str],
     channels: Channels | None,
+    may_lack_labels: bool,
 ) -> list[Case]:
     lists = _lists(folder, with_decathlon=not known.cases)
     own = known.cases[0].channels if known.cases else None
@@ -84,7 +100,7 @@ def _in_folder(
         if known.cases and not own:
             masks = [case.label for case in known.cases if isinstance(case.label, Path)]
             files = [case.image for case in known.cases] + masks * (not labels) + known.others
-        cases = pair_folder(folder, files, images, labels, channels)
+        cases = pair_folder(folder, files, images, labels, channels, unlabelled=may_lack_labels)
         return _informed_by(cases, _listed(lists[0])) if len(lists) == 1 else cases
     if len(lists) > 1:
         raise InputError(
@@ -93,8 +109,9 @@ def _in_folder(
     if lists:
         return _listed(lists[0])
     if not known.cases:
-        return pair_folder(folder, files)
-    if unlabelled := [case for case in known.cases if not case.label and case.part != "test"]:
+        return pair_folder(folder, files, unlabelled=may_lack_labels)
+    unlabelled = [case for case in known.cases if not case.label and case.part != "test"]
+    if unlabelled and not may_lack_labels:
         problems = (f"{case.image}: no label found." for case in unlabelled)
         raise listing(f"The data in '{folder}' is incomplete:", problems)
     return known.cases + _own_cases(folder, known)

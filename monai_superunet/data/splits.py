@@ -27,11 +27,25 @@ def split_cases(
     """Keep the parts that cases come with, and draw the missing ones by subject.
 
     The draw depends on the data alone, so every seed and network gets the same split. A test part
-    is drawn only where no case has one and there are five subjects or more.
+    is drawn only where no case has one and there are five subjects or more. Images with no
+    label are left to a teacher.
     """
-    return _minding_duplicates(
-        cases, lambda originals: _split(cases, originals, validation_share, test_share)
-    )
+    unlabelled = [case for case in cases if not case.label and case.part != "test"]
+    others = [case for case in cases if case.label or case.part == "test"]
+
+    def draw(originals: Originals) -> Split:
+        split = _split(others, originals, validation_share, test_share)
+        held = {case.subject for case in split.validation + split.test}
+        for case in unlabelled:
+            if case.subject in held or case.part == "validation":
+                split.leave_out(case, "it has no label, and its subject is held out")
+            else:
+                split.model_labelled.append(case)
+        for part in ("test", "validation"):
+            split.model_labelled = _without_copies(split.model_labelled, split, part, originals)
+        return split
+
+    return _minding_duplicates(cases, draw)
 
 
 def make_folds(cases: Sequence[Case], count: int, validation_share: float) -> list[Split]:

@@ -21,7 +21,7 @@ def restore_split(cases: Sequence[Case], record: Record) -> Split:
     by_pixels: dict[str, list[Case]] = defaultdict(list)
     for case in cases:
         by_pixels[case.fingerprint].append(case)
-    entries = [entry for part in PARTS for entry in record[part]]
+    entries = [entry for part in (*PARTS, "model_labelled") for entry in record.get(part, [])]
     _check_same_images(cases, entries, record.get("left_out", []))
 
     split, relabelled = Split(), []
@@ -35,6 +35,8 @@ def restore_split(cases: Sequence[Case], record: Record) -> Split:
                 relabelled.append(entry["name"])
             stored = replace(case, name=entry["name"], subject=entry["subject"], part=part)
             getattr(split, part).append(stored)
+    for entry in record.get("model_labelled", []):
+        split.model_labelled.append(_best_copy(by_pixels[entry["fingerprint"]], entry, unused))
     if relabelled:
         raise InputError(
             f"The split was made with other labels. Changed since: {some(relabelled)}."

@@ -1,7 +1,6 @@
 """A network in OpenVINO, for inputs of any size, checked against PyTorch."""
 
 import sys
-import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -25,15 +24,16 @@ def openvino_forward(network: SegmentationNetwork) -> Forward:
         "ENABLE_CPU_PINNING": False,
     }
     model = record(network, _noise(network, [2 * stride for stride in network.strides]))
-    request = core.compile_model(model, "CPU", options).create_infer_request()
+    compiled = core.compile_model(model, "CPU", options)
     # It holds no reference to the network, so that both can be freed together.
     shapes = SegmentationNetwork(network.spatial_dims, 1, 1, 1, network.strides)
-    lock = threading.Lock()
 
     def forward(window: torch.Tensor) -> torch.Tensor:
         padded = shapes.pad(window).contiguous().numpy()
-        with lock:
-            logits = request.infer([padded], share_inputs=True)[0]
+        # A request of its own, so that threads share nothing and the logits need no copy.
+        logits = compiled.create_infer_request().infer(
+            [padded], share_inputs=True, share_outputs=True
+        )[0]
         return shapes.crop(torch.from_numpy(logits), window)
 
     # At another size than the recording's, so that a graph that is fixed in size is caught.

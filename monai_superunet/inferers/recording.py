@@ -141,6 +141,6 @@ _TRANSLATIONS: dict[str, Callable[..., Node]] = {
     "sigmoid": ops.sigmoid,
     "relu": lambda x, **_: ops.relu(x),
     "prelu": ops.prelu,
-    "leaky_relu": lambda x, negative_slope, **_: ops.prelu(x, np.float32([negative_slope])),
+    "leaky_relu": lambda x, negative_slope, **_: ops.prelu(x, np.full(1, negative_slope, "f")),
     **dict.fromkeys(("narrow", "dropout", "float"), _unchanged),
 }

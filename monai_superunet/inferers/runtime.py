@@ -45,6 +45,9 @@ class Runtime:
             return lambda window: main_output(torch.autocast("cuda", half)(network)(window)).float()
         if not inputs.is_cpu or inputs.dtype != torch.float32:
             return network
+        ours = isinstance(network, SegmentationNetwork)
+        if (ours and not network.gains_from_openvino) or (inputs.dim() == 5 and not ours):
+            return network
         with self.lock:
             return self._session(network).forward or network
 
@@ -52,7 +55,8 @@ class Runtime:
         session = self.sessions.get(network)
         if session and not session.forward:
             return session
-        weights = [*network.parameters(), *network.buffers()]
+        owned = (own for m in network.modules() for own in (m._parameters, m._buffers))
+        weights = [tensor for own in owned for tensor in own.values() if tensor is not None]
         # Comparing takes a millisecond. Version counters would miss a change made through `.data`.
         if session and all(map(torch.equal, weights, session.weights)):
             return session

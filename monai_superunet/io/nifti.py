@@ -1,6 +1,5 @@
 """Reads and writes NIfTI with NiBabel."""
 
-import gzip
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 import nibabel
 import numpy as np
+from isal import igzip
 
 from monai_superunet.errors import InputError
 from monai_superunet.io.scan import LPS_TO_RAS, MILLIMETRES, Scan, check_grid, placed
@@ -25,7 +25,10 @@ def read_nifti(path: Path) -> Scan:
     if isinstance(image, nibabel.Cifti2Image):
         raise InputError("it is a CIFTI file of values on a surface, not an image")
     check_grid(image.shape[:3], math.prod(image.shape[3:]))
-    values = np.asanyarray(image.dataobj)
+    # ISA-L inflates a large CT in a third of zlib's time.
+    with (igzip.open if path.name.lower().endswith(".gz") else open)(path, "rb") as file:
+        files = image.make_file_map({"image": file})
+        values = np.asanyarray(image.from_file_map(files, mmap=False).dataobj)
     if values.dtype.names:
         values = np.stack([values[name] for name in values.dtype.names[:3]], axis=-1)
     values = values.reshape(*(*values.shape, 1, 1)[:3], -1)
@@ -50,7 +53,7 @@ def write_nifti(path: Path, values: np.ndarray, scan: Scan) -> None:
     image.header.set_xyzt_units(scan.unit if source is None else _stated_unit(source))
     if scan.spacing is None:
         image.header["descrip"] = _NO_SPACING
-    path.write_bytes(gzip.compress(image.to_bytes(), compresslevel=1, mtime=0))
+    path.write_bytes(igzip.compress(image.to_bytes(), compresslevel=1, mtime=0))
 
 
 def affine_in_itk(header: Any) -> np.ndarray:

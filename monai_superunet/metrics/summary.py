@@ -1,11 +1,12 @@
 """Scores summarised over cases, and what a reader must know beside them."""
 
 import pandas as pd
+from scipy.special import stdtrit
 
 from monai_superunet.data.labels.values import shortened
 from monai_superunet.metrics.scores import FAILURES, METRICS, class_column
 
-_FEW_SUBJECTS = 10
+_FEW_SUBJECTS, _SURE_SUBJECTS = 10, 30
 
 
 def summarise(scores: pd.DataFrame) -> dict[str, str]:
@@ -43,12 +44,22 @@ def caveats(scores: pd.DataFrame) -> list[str]:
             f"The bundle was trained on {len(seen)} of these cases ({shortened(seen)}), so the "
             "scores are too high."
         )
+    if "validation" in scores:
+        notes.append(
+            "There is no test part. These are the validation cases, which also chose the weights, "
+            "so the scores lean high."
+        )
     noun = "subject" if "subject" in scores else "case"
     if (count := scores[noun].nunique()) < _FEW_SUBJECTS:
         notes.append(
             f"With only {_counted(count, noun)}, this test is too small to mean much. "
             f"It takes {_FEW_SUBJECTS} or more to tell how the next one will score."
         )
+    if 1 < count < _SURE_SUBJECTS:
+        means = scores.groupby(noun)["dice"].mean()
+        low, high = means.mean() + stdtrit(count - 1, [0.025, 0.975]) * means.sem()
+        ends = f"{max(low, 0):.2f} to {min(high, 1):.2f}"
+        notes.append(f"The 95% interval of the mean Dice over {noun}s is {ends}.")
     tables = _by_class(scores) or {"the structure": scores}
     failures = []
     for kind, words in zip(FAILURES, ("Missed", "Predicted but not in the label"), strict=True):

@@ -17,6 +17,7 @@ from monai_superunet.networks.blocks import (
 )
 from monai_superunet.networks.caranet import CaraNet
 from monai_superunet.networks.configured import AttentionUNet, NnUNet, PlainUNet, UNetPlusPlus
+from monai_superunet.networks.dinov2 import SuperUNetDinoV2
 from monai_superunet.networks.full_scale import FullScaleResUNet, UNet3Plus
 from monai_superunet.networks.pre_activation import ResUNet, ResUNetPlusPlus
 from monai_superunet.networks.resnet18 import LinkNet, SuperUNetResNet18
@@ -30,6 +31,7 @@ NETWORKS: dict[str, type[SegmentationNetwork]] = {
     "unet_fusion": UNetFusion,
     "super_unet_plain": SuperUNetPlain,
     "super_unet_resnet18": SuperUNetResNet18,
+    "super_unet_dinov2": SuperUNetDinoV2,
     "full_scale_res_unet": FullScaleResUNet,
     "unet": PlainUNet,
     "res_unet": ResUNet,

@@ -23,6 +23,8 @@ class SegmentationNetwork(nn.Module):
         stride: the factor by which the encoder shrinks the image, or one for each axis.
     """
 
+    gains_from_openvino = True
+
     def __init__(
         self,
         spatial_dims: int,

@@ -52,7 +52,15 @@ class ScoreCases:
     The table is left in the engine's `state.metrics` as `scores`.
     """
 
-    def __init__(self, folder: Path, scheme: LabelScheme, trained_on: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        scheme: LabelScheme,
+        trained_on: Collection[str] = (),
+        *,
+        validation: bool = False,
+    ) -> None:
+        self.marks = {"validation": True} if validation else {}
         self.scheme = scheme
         self.folder = folder
         self.trained_on = trained_on
@@ -87,6 +95,7 @@ class ScoreCases:
                 **scores,
                 "hd95_unit": "mm" if scan.spacing else "pixels",
                 "trained_on": bool(self.trained_on) and scan.fingerprint() in self.trained_on,
+                **self.marks,
             }
         )
 

@@ -16,7 +16,7 @@ from monai_superunet.workflows.train import TrainOptions
 Variation = tuple[str, list[Any]]
 # Written last, so a run that has it is done.
 TIMING = "timing.json"
-_PRETRAINABLE = ("super_unet_resnet18", "linknet")
+_PRETRAINABLE = ("super_unet_resnet18", "super_unet_dinov2", "linknet")
 _ARGUMENT = re.compile(r"network_def(?:::|#)(\w+)")
 
 

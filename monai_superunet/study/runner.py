@@ -11,7 +11,7 @@ from statistics import median
 from typing import Any
 
 from monai_superunet.authoring.build import write_bundle
-from monai_superunet.authoring.planner import plan_for
+from monai_superunet.authoring.planner import plan_bundle, plan_for
 from monai_superunet.bundle.datasets import CheckedData, DataOptions
 from monai_superunet.bundle.files import Bundle
 from monai_superunet.data.cases import Split
@@ -44,7 +44,7 @@ from monai_superunet.utils.storage import lock_folder, write_json
 from monai_superunet.workflows.segmenter import Segmenter
 from monai_superunet.workflows.train import (
     TrainOptions,
-    bundle_and_data,
+    checked_against,
     run_training,
     training_config,
 )
@@ -131,9 +131,12 @@ def _bundle_and_data(
 ) -> tuple[Bundle, CheckedData]:
     """A study that has begun reads its labels as its runs did."""
     begun = begun_runs(*sorted(study.glob("runs/*")))
+    if not begun and bundle:
+        return checked_against(bundle, data, options)
     if not begun:
-        return bundle_and_data(data, bundle, options, scratch)
-    run, checked = bundle_and_data(data, begun[0], options, scratch)
+        spec, checked = plan_bundle(data, options)
+        return write_bundle(spec, scratch), checked
+    run, checked = checked_against(begun[0], data, options)
     if bundle:
         return Bundle.find(bundle), checked
     trained = {case["fingerprint"] for case in run.split["train"]}

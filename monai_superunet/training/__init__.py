@@ -3,5 +3,6 @@
 from monai_superunet.training.losses import SegmentationLoss
 from monai_superunet.training.optimizer import Muon
 from monai_superunet.training.precision import MixedPrecisionInferer
+from monai_superunet.training.shards import ShardedInferer
 
-__all__ = ["MixedPrecisionInferer", "Muon", "SegmentationLoss"]
+__all__ = ["MixedPrecisionInferer", "Muon", "SegmentationLoss", "ShardedInferer"]

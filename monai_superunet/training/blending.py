@@ -5,7 +5,7 @@ from monai.engines import Evaluator, SupervisedTrainer
 from torch import nn
 
 from monai_superunet.training.state import TrainingState
-from monai_superunet.utils.weights import copied_weights
+from monai_superunet.utils.weights import blended, copied_weights
 
 
 class BlendWithBest:
@@ -28,9 +28,7 @@ class BlendWithBest:
         if not trainer.should_terminate or state.last_is_best:
             return
         last, best_epoch = copied_weights(self.network), state.best_epoch
-        self.network.load_state_dict(
-            {key: (last[key] + state.best_weights[key]) / 2 for key in last}
-        )
+        self.network.load_state_dict(blended(last, state.best_weights, 0.5))
         self.validator.run(trainer.state.epoch)
         dice = self.validator.state.metrics["val_dice"]
         if dice > max(epoch["dice"] for epoch in state.history):

@@ -40,6 +40,7 @@ class Checkpoints:
                 "format_version": FORMAT_VERSION,
                 "network": weights,
                 "best": self.state.best_weights,
+                "start": self.state.start_weights,
                 "optimizer": trainer.optimizer.state_dict(),
                 "history": self.state.history,
             }
@@ -53,6 +54,7 @@ class Checkpoints:
         trainer.optimizer.load_state_dict(checkpoint["optimizer"])
         history = self.state.history = checkpoint["history"]
         self.state.best_weights = checkpoint["best"]
+        self.state.start_weights = checkpoint.get("start", {})
         trainer.state.epoch = len(history)
         trainer.state.iteration = len(history) * trainer.state.epoch_length
         if history:

@@ -49,7 +49,9 @@ class Monitor:
         self.bar.update(self.task, completed=self.state.progress, description=description)
 
     def _show_overlay(self, validator: Engine) -> None:
-        if (case := cast(dict | None, validator.state.output)) is None:
+        if (case := cast(dict | None, validator.state.output)) is None or not hasattr(
+            self, "writer"
+        ):
             return
         overlay = draw_overlay(case["scan"], case["pred"].numpy(), longest=512)
         step = self.trainer.state.iteration
@@ -71,3 +73,4 @@ class Monitor:
         self.bar.stop()
         if hasattr(self, "writer"):
             self.writer.close()
+            del self.writer

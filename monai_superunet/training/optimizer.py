@@ -13,7 +13,6 @@ _QUINTIC = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 4
 # Orthogonalising costs the cube of a kernel's width, so a wide one is taken in blocks of filters.
 _BLOCK = 192
-_PRETRAINED_RATE = 0.1
 
 
 class Muon(torch.optim.AdamW):
@@ -29,7 +28,8 @@ class Muon(torch.optim.AdamW):
         lr: the rate for all of them; orthogonal steps are scaled to the size of AdamW's.
         weight_decay: for the kernels.
         momentum: for the kernels.
-        pretrained: those of `params` that are already trained; they get AdamW at 1/10 the rate.
+        pretrained: those of `params` that are already trained; they get AdamW.
+        pretrained_rate: their rate, as a share of `lr`.
         widest: leave kernels with more filters to AdamW. Runs of format 1 have 192 here.
     """
 
@@ -41,6 +41,7 @@ class Muon(torch.optim.AdamW):
         momentum: float = 0.9,
         pretrained: Iterable[nn.Parameter] = (),
         widest: float = math.inf,
+        pretrained_rate: float = 0.1,
     ) -> None:
         trained = list(pretrained)
         kept = set(trained)
@@ -51,7 +52,7 @@ class Muon(torch.optim.AdamW):
         # Fused by group: a fused optimiser would be handed gradients that are still scaled.
         groups: list[dict[str, Any]] = [
             {"params": [p for p in params if p not in chosen], "weight_decay": 0.01, "fused": True},
-            {"params": trained, "lr": lr * _PRETRAINED_RATE, "fused": True},
+            {"params": trained, "lr": lr * pretrained_rate, "fused": True},
             {"params": kernels, "weight_decay": weight_decay, "momentum": momentum},
         ]
         super().__init__(groups, lr)

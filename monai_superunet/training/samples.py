@@ -57,6 +57,7 @@ class SampleDataset(Dataset):
         finish_label: brings a batch of augmented labels to the form that the loss takes.
         seed: of the order and the augmentation.
         pool: make only this many distinct samples, and go through those in shuffled rounds.
+        turns: the cases in a round, by their numbers; by default each one once.
     """
 
     def __init__(
@@ -66,6 +67,7 @@ class SampleDataset(Dataset):
         finish_label: Callable[[torch.Tensor], torch.Tensor],
         seed: int = 0,
         pool: int | None = None,
+        turns: Sequence[int] | None = None,
     ) -> None:
         super().__init__(getattr(cases, "data", cases))
         self.cases = cases
@@ -73,6 +75,7 @@ class SampleDataset(Dataset):
         self.finish_label = finish_label
         self.seed = seed
         self.pool = pool
+        self.turns = turns or range(len(self.data))
         # One generator for all: seeding it is far cheaper than making one for each transform.
         self.random = np.random.RandomState()
         for transform in self.augmentation:
@@ -105,7 +108,7 @@ class SampleDataset(Dataset):
         return samples if len(samples) > 1 else samples[0]
 
     def _augmented(self, numbers: Sequence[int]) -> list[Item]:
-        items = [self.cases[self._shuffled(number, len(self.data))] for number in numbers]
+        items = [self.cases[self.turns[self._shuffled(n, len(self.turns))]] for n in numbers]
         prepared = {_storage(item[key]) for item in items for key in _KEYS}
         self.random.seed([self.seed, numbers[0]])
         for transform in self.augmentation:

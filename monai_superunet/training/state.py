@@ -33,6 +33,8 @@ class TrainingState:
         history: each finished epoch.
         losses: of this epoch's steps.
         best_weights: those of `best_epoch`.
+        start_weights: those that fine-tuning began from.
+        finetuning: once it is over, their share in the result, and the Dice before and after.
     """
 
     began: float = field(default_factory=time.monotonic)
@@ -40,6 +42,8 @@ class TrainingState:
     history: list[EpochRecord] = field(default_factory=list)
     losses: list[float] = field(default_factory=list)
     best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
+    start_weights: dict[str, torch.Tensor] = field(default_factory=dict)
+    finetuning: dict[str, float] = field(default_factory=dict)
 
     @property
     def seconds(self) -> float:

@@ -1,11 +1,15 @@
 """A case's label, from its own grid to the one that the loss compares with the logits."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import torch
 
+from monai_superunet.data.scheme import LabelScheme
 from monai_superunet.prediction.pipeline import CaseReader
+from monai_superunet.training.teacher import Teacher
 from monai_superunet.transforms.grids import own_grid, regrid, source_grid
 from monai_superunet.transforms.patches import CONTENT, FOREGROUND, foreground_points
 from monai_superunet.transforms.tensors import plain
@@ -20,10 +24,12 @@ class LabelTargets:
         mode: with "linear", augmentation sees each class's share of a pixel, which keeps thin
             structures. That is one channel for two classes, and otherwise one for each class,
             then one for any ignored pixels. With "nearest" it sees one channel of class numbers.
+        teacher: labels the cases that have no label. With "linear" it has a say in the others too.
     """
 
     read: CaseReader
     mode: str
+    teacher: Teacher | None = None
 
     @property
     def _numbers(self) -> int:
@@ -31,17 +37,32 @@ class LabelTargets:
 
     def prepare(self, case: dict[str, Any]) -> dict[str, torch.Tensor]:
         """A case as plain tensors on the network's grid, for augmentation."""
-        case = self.read(case)
-        image, classes = case["image"], case["label"][None]
-        affine, grid = source_grid(image).affine, own_grid(image)
+        read = self.read(case)
+        image = read["image"]
+        move = partial(regrid, affine=source_grid(image).affine, target=own_grid(image))
         if self.mode == "nearest":
-            label = regrid(classes, affine, grid, "nearest-exact").to(torch.uint8)
+            classes = read["label"][None] if "label" in read else self._taught_classes(case)
+            label = move(classes, mode="nearest-exact").to(torch.uint8)
         else:
-            shares = [regrid(classes == n, affine, grid) for n in range(1, self._numbers)]
-            label = shares[0] if len(shares) == 1 else _with_background(torch.cat(shares)[None])[0]
+            label = self._shares(case, read.get("label"), move)
+            label = label if len(label) == 1 else _with_background(label[None])[0]
         points = foreground_points(label, len(self.read.scheme.names))
         values = plain(image).float().contiguous()
         return {"image": values, "label": label, FOREGROUND: points, CONTENT: values[0] != 0}
+
+    def _taught_classes(self, case: dict[str, Any]) -> torch.Tensor:
+        return LabelScheme.decide(cast(Teacher, self.teacher).probabilities(case)[None], 0.5)
+
+    def _shares(self, case: dict[str, Any], classes: Any, move: Callable) -> torch.Tensor:
+        """Each foreground class's share of a pixel, by the label, the teacher or both."""
+        numbers = range(1, self._numbers) if classes is not None else ()
+        own = [move(classes[None] == number) for number in numbers]
+        if not self.teacher or (own and not self.teacher.share):
+            return torch.cat(own)
+        taught = move(self.teacher.probabilities(case))
+        if len(taught) < self._numbers - 1:  # it ignores no pixel
+            taught = torch.cat([taught, torch.zeros_like(taught[:1])])
+        return torch.cat(own).lerp(taught, self.teacher.share) if own else taught
 
     def for_loss(self, label: torch.Tensor) -> torch.Tensor:
         """A batch of augmented labels with the scheme's `out_channels`, and any ignored pixels."""

@@ -11,6 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from monai_superunet.training.blending import BlendWithBest
 from monai_superunet.training.checkpoints import Checkpoints
+from monai_superunet.training.finetuning import FineTuning
 from monai_superunet.training.monitor import Monitor
 from monai_superunet.training.run_folder import RunFolder
 from monai_superunet.training.schedule import Schedule
@@ -18,6 +19,7 @@ from monai_superunet.training.state import TrainingState
 from monai_superunet.utils.precision import has_bfloat16
 from monai_superunet.utils.processes import decided_once, process_count
 from monai_superunet.utils.storage import lock_folder
+from monai_superunet.utils.weights import copied_weights, save_tensors
 
 
 class RunRecorder(Protocol):
@@ -44,6 +46,7 @@ class RunTrainer(SupervisedTrainer):
         recorder: stores the run as a bundle.
         schedule: the learning rate, validation and the end. Its state is the run's.
         network: on its device.
+        finetunes: whether its weights are trained already.
         train_handlers: further handlers, which run before ours.
         options: for MONAI's `SupervisedTrainer`.
     """
@@ -54,6 +57,7 @@ class RunTrainer(SupervisedTrainer):
         recorder: RunRecorder,
         schedule: Schedule,
         network: nn.Module,
+        finetunes: bool = False,
         train_handlers: Sequence[Any] = (),
         **options: Any,
     ) -> None:
@@ -72,6 +76,9 @@ class RunTrainer(SupervisedTrainer):
         self.checkpoints = Checkpoints(folder, network, state)
         self.monitor = Monitor(folder.path, self.validator, state)
         self.add_event_handler(Events.STARTED, self._begin_or_resume)
+        self.finetuning = FineTuning(network, self.validator, state) if finetunes else None
+        if self.finetuning:
+            self.finetuning.attach(self)
         # At the end of an epoch each of these needs the result of the one before.
         blend = BlendWithBest(network, self.validator, state)
         for handler in (schedule, blend, self.checkpoints, self.monitor):
@@ -86,6 +93,11 @@ class RunTrainer(SupervisedTrainer):
             finally:
                 self.monitor.close()
             self.own_network.load_state_dict(self.training_state.best_weights)
+            if self.finetuning:
+                self.finetuning.settle()
+                decided_once(
+                    lambda: save_tensors(self.folder.weights, copied_weights(self.own_network))
+                )
             self.recorder.finish(self.training_state)
         finally:
             for lock in locks:

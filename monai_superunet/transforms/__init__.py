@@ -17,12 +17,13 @@ from monai_superunet.transforms.enhancement import (
     Grey,
     Greyd,
 )
-from monai_superunet.transforms.fundus import NormalizeFundusd
+from monai_superunet.transforms.fundus import NormalizeFundusd, StandardizeFundusd
 from monai_superunet.transforms.intensity import MatchChannelsd, StandardizeIntensityd
 from monai_superunet.transforms.masks import ComposeMask, LogitsToMaskd
 from monai_superunet.transforms.patches import RandPatchd
 from monai_superunet.transforms.reading import ReadImaged
 from monai_superunet.transforms.resizing import ResizeImaged
+from monai_superunet.transforms.surrounds import RandRimd
 
 __all__ = [
     "Bilateral",
@@ -41,10 +42,12 @@ __all__ = [
     "RandGraind",
     "RandPatchd",
     "RandReflexd",
+    "RandRimd",
     "RandSpotsd",
     "ReadImaged",
     "RemoveComponentsd",
     "ResizeImaged",
     "RestoreHounsfieldd",
+    "StandardizeFundusd",
     "StandardizeIntensityd",
 ]

@@ -13,7 +13,9 @@ from scipy import ndimage
 from monai_superunet.transforms.tensors import Item, like, plain, sent_to
 
 
-class _RandAppearance(RandomizableTransform, MapTransform):
+class RandAppearance(RandomizableTransform, MapTransform):
+    """Applies a subclass's `_changed` to a share `prob` of the images."""
+
     def __init__(self, keys: KeysCollection, prob: float, allow_missing_keys: bool) -> None:
         MapTransform.__init__(self, keys, allow_missing_keys)
         RandomizableTransform.__init__(self, prob)
@@ -35,7 +37,7 @@ class _RandAppearance(RandomizableTransform, MapTransform):
         raise NotImplementedError
 
 
-class RandColourd(_RandAppearance):
+class RandColourd(RandAppearance):
     """Changes the contrast, tint and brightness of a standardised image.
 
     Each number is a standard deviation.
@@ -86,7 +88,7 @@ class RandColourd(_RandAppearance):
         return torch.baddbmm(offsets, mix, batch.flatten(2)).view(batch.shape)
 
 
-class RandSpotsd(_RandAppearance):
+class RandSpotsd(RandAppearance):
     """Adds dark and bright blots to a standardised 2-D image, like haemorrhages and exudates.
 
     Args:
@@ -131,7 +133,7 @@ class RandSpotsd(_RandAppearance):
         return image + colour * blots
 
 
-class RandReflexd(_RandAppearance):
+class RandReflexd(RandAppearance):
     """Draws a bright line down the wide vessels of a 2-D image, as young eyes reflect a flash.
 
     Args:
@@ -163,7 +165,7 @@ class RandReflexd(_RandAppearance):
         return image + self.R.uniform(0.3, 1) * self.strength * middle.square()
 
 
-class RandGraind(_RandAppearance):
+class RandGraind(RandAppearance):
     """Replaces a share of each channel of an image with grain, as in a dim photograph.
 
     Args:
@@ -192,7 +194,7 @@ class RandGraind(_RandAppearance):
         return image * sent_to(image.device, np.sqrt(1 - share)) + added
 
 
-class RandBlurd(_RandAppearance):
+class RandBlurd(RandAppearance):
     """Blurs a 2-D image, as poor focus or a cataract does.
 
     Unlike MONAI's `RandGaussianSmoothd`, it does not fade a patch's edges.
@@ -216,7 +218,7 @@ class RandBlurd(_RandAppearance):
         self.sigmas = sigmas
 
     def _changed(self, image: torch.Tensor, item: Item) -> torch.Tensor:
-        return _blurred(image, self.R.uniform(*self.sigmas))
+        return _blurred(image, self.R.uniform(self.sigmas[0], self.sigmas[1]))
 
 
 def _blurred(image: torch.Tensor, sigma: float) -> torch.Tensor:

@@ -151,7 +151,8 @@ class RandPatchd(RandomizableTransform, GridTransform):
         if len(points) and self.R.rand() < self.foreground_share:
             point = points[self.R.randint(len(points))].numpy()
         else:
-            content = item[CONTENT] if CONTENT in item else plain(item[self.first_key(item)])[0]
+            image = plain(item[self.first_key(item)])
+            content = item[CONTENT].numpy() if CONTENT in item else image[0]
             for _ in range(10):  # blank surrounds teach nothing
                 point = self.R.randint(sides)
                 if content[tuple(point)]:

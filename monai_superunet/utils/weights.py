@@ -48,5 +48,12 @@ def copied_weights(network: nn.Module) -> dict[str, torch.Tensor]:
     }
 
 
+def blended(
+    weights: dict[str, torch.Tensor], other: dict[str, torch.Tensor], share: float
+) -> dict[str, torch.Tensor]:
+    """A weighted mean of two state dicts, of which `other` has `share`."""
+    return {name: (1 - share) * weights[name] + share * other[name] for name in weights}
+
+
 def is_finite(network: nn.Module) -> bool:
     return all(tensor.isfinite().all() for tensor in network.state_dict().values())

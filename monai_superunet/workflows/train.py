@@ -8,22 +8,27 @@ from pathlib import Path
 
 from monai_superunet.authoring.build import write_bundle
 from monai_superunet.authoring.devices import device_memory
+from monai_superunet.authoring.encoders import PUBLISHED, Means
 from monai_superunet.authoring.paper_recipes import RECIPES
 from monai_superunet.authoring.planner import plan_bundle, recipe_for_classes
 from monai_superunet.bundle import settings
-from monai_superunet.bundle.config import Config, references
+from monai_superunet.bundle.config import Config, as_text, references
 from monai_superunet.bundle.datasets import CheckedData, DataOptions, check_data
 from monai_superunet.bundle.files import Bundle
 from monai_superunet.bundle.network_defs import network_def, network_name, takes
 from monai_superunet.data.scheme import LabelScheme
+from monai_superunet.data.splits import split_cases
 from monai_superunet.errors import InputError, unknown
 from monai_superunet.networks import NETWORKS, are_same_family
 from monai_superunet.training.run_folder import RunFolder
 from monai_superunet.utils.processes import decided_once, join_processes, pick_device
 from monai_superunet.workflows.running import overridden, run_config
+from monai_superunet.workflows.shipped_scores import suggest_shipped
 
 # A trained bundle's config says how it was made; a new run starts from its recipe alone.
-_FRESH = {"finetune": False, "pretrained": False, "epochs": None, "minutes": None}
+_FRESH = {"finetune": False, "epochs": None, "minutes": None}
+# Of the decoder's. A pretrained transformer forgets what it knows at a convolution's rate.
+_TRANSFORMER_RATE = 0.01
 
 
 @dataclass(frozen=True)
@@ -53,39 +58,43 @@ def train(
     finetunes = bool(options.overrides.get("finetune"))
     if finetunes and not (bundle or resumes):
         raise InputError("--finetune needs --bundle, to say whose weights to start from.")
+    if teacher := options.overrides.get("teacher"):
+        Bundle.find(as_text(teacher)).weights_file()
+        data_options = replace(data_options, unlabelled=True)
     with tempfile.TemporaryDirectory() as scratch:
         start = output if resumes else bundle
         if start:
             training_config(
                 Bundle.find(start), options
             )  # refuses a bad option before the long read
-        source, checked = bundle_and_data(
-            data,
-            start,
-            data_options,
-            Path(scratch),
-            same_classes=finetunes,
-            device=options.overrides.get("device"),
-        )
+            source, checked = checked_against(start, data, data_options, same_classes=finetunes)
+        else:
+            plan, checked = plan_bundle(data, data_options, _means(options))
+            suggest_shipped(plan, split_cases(checked.cases).train)
+            source = write_bundle(plan, Path(scratch))
         run_training(source, checked, output, options, began)
 
 
-def bundle_and_data(
-    data: Path,
-    bundle: str | Path | None,
-    options: DataOptions,
-    scratch: Path,
-    *,
-    same_classes: bool = False,
-    device: str | None = None,
+def checked_against(
+    bundle: str | Path, data: Path, options: DataOptions, *, same_classes: bool = False
 ) -> tuple[Bundle, CheckedData]:
-    """`bundle`, or else one that is planned in `scratch`, and the data, checked against it."""
-    if bundle is None:
-        spec, checked = plan_bundle(data, options, device_memory(pick_device(device)))
-        return write_bundle(spec, scratch), checked
     source = Bundle.find(bundle)
     cases = options.find(data, source.config("train")["layout"], source.channels)
     return source, check_data(cases, data, options, source, same_classes=same_classes)
+
+
+def _means(options: TrainOptions) -> Means:
+    overrides = options.overrides
+    # Any of these says that the user has a network of their own in mind.
+    own = options.width or options.as_published or options.recipe not in (None, "default")
+    own = own or any(key.startswith("network_def") for key in overrides)
+    asked = overrides.get("pretrained", True)
+    from_file = isinstance(asked, str)
+    allowed = not own and asked and (options.network or not from_file)
+    networks = tuple(name for name in PUBLISHED if allowed and options.network in (None, name))
+    minutes = overrides.get("minutes")
+    minutes = minutes if isinstance(minutes, int | float) else None
+    return Means(device_memory(pick_device(overrides.get("device"))), minutes, networks, from_file)
 
 
 def run_training(
@@ -97,8 +106,12 @@ def run_training(
 ) -> None:
     resumes = options.resume and output and source.root == output.resolve()
     fresh = {} if resumes else _FRESH | _for_classes(source, data.scheme)
-    config = training_config(source, replace(options, overrides=fresh | options.overrides))
+    overrides = fresh | options.overrides
+    teacher = overrides.pop("teacher", None)
+    config = training_config(source, replace(options, overrides=overrides))
     call = {"dataset_dir": data, "output_dir": output, "resume": options.resume}
+    if teacher:
+        call["teacher"] = Bundle.find(as_text(teacher)).root
     run_config(source.parser(config, call | {"workflow::began": began}))
 
 
@@ -113,6 +126,14 @@ def training_config(bundle: Bundle, options: TrainOptions) -> Config:
             raise InputError(f"This bundle has the {config['recipe']} recipe, and no {recipe}.")
         config = bundle.config("train", recipe)
     config["network_def"] = _network(config["network_def"], options)
+    if config["network_def"] != bundle.config("train")["network_def"]:
+        config["pretrained"] = False
+        config["optimizer"].pop("pretrained_rate", None)
+    if (
+        network_name(config["network_def"]) == "super_unet_dinov2"
+        and "pretrained" in config["optimizer"]
+    ):
+        config["optimizer"].setdefault("pretrained_rate", _TRANSFORMER_RATE)
     config = overridden(config, deepcopy(options.overrides))
     trained = network_name(config["network_def"])
     if options.network not in (None, trained):

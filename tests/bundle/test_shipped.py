@@ -28,9 +28,9 @@ from monai_superunet.data.layouts import find_cases
 from tests.helpers import (
     FIXTURES,
     TRAINED,
-    hippocampus_like,
     logits_of,
     overlap,
+    pinned_input,
     refused,
     retina,
     save,
@@ -85,7 +85,7 @@ def test_shipped_weights_are_light_and_never_saw_their_test_split(name):
 def test_shipped_weights_give_their_pinned_output(name):
     """New weights need new pins: their logits on a coarse grid, and their mask."""
     segmenter, pinned = Segmenter(name), np.load(FIXTURES / "shipped.npz")
-    image = retina() if segmenter.spatial_dims == 2 else hippocampus_like()
+    image = pinned_input(name)
     logits = logits_of(segmenter, image)
     step = max(1, logits.shape[1] // 16)
     coarse = logits[(slice(None), *[slice(None, None, step)] * segmenter.spatial_dims)]
@@ -114,6 +114,7 @@ def test_stored_configs_name_only_the_models_parts_and_the_entry_points():
         *("ReadImaged", "ResizeImaged", "MatchChannelsd", "StandardizeIntensityd"),
         *("NormalizeFundusd", "Greyd", "Bilaterald", "Clahed", "ComposeMask", "LogitsToMaskd"),
         *("RandPatchd", "RandColourd", "RandSpotsd", "RandReflexd", "RandGraind"),
+        *("RandBlurd", "RandRimd", "StandardizeFundusd", "NormalizeChannelsd", "RemoveComponentsd"),
     }
 
 

@@ -37,7 +37,8 @@ def test_every_network_gives_the_same_logits(name, sizes, caplog):
         image = torch.randn(2, 3, *size)
         assert torch.allclose(inferer(image, network), network(image), atol=1e-3)
     falls_back = inferer.runtime.forward_of(network, image) is network
-    assert falls_back == (name in ("segnet", "caranet")) == caplog.text.count("runs in PyTorch")
+    assert falls_back == (name in ("segnet", "caranet", "super_unet_dinov2"))
+    assert caplog.text.count("runs in PyTorch") == (name in ("segnet", "caranet"))
 
 
 @pytest.mark.parametrize("name", ["super_unet", "dynunet"])

@@ -5,7 +5,7 @@ from safetensors.torch import save_file
 from monai_superunet import Segmenter
 from monai_superunet.errors import InputError
 from monai_superunet.networks import create_network
-from monai_superunet.networks.pretrained import load_imagenet
+from monai_superunet.networks.pretrained import load_pretrained
 from tests.helpers import SMALL, case, refused, superunet
 
 
@@ -18,7 +18,7 @@ def resnet(tmp_path):
 
 def test_a_grey_encoder_answers_as_the_colour_one_does_to_grey(resnet):
     network = create_network("super_unet_resnet18", 2, 1, 1)
-    load_imagenet(network, resnet[0])
+    load_pretrained(network, resnet[0])
     assert torch.allclose(network.encoder.conv1.weight[:, 0], resnet[1]["conv1.weight"].sum(1))
 
 
@@ -39,4 +39,4 @@ def test_other_networks_and_files_are_refused(pairs, tmp_path):
     assert "super_unet_resnet18" in refused("train", pairs, "--bundle", "drive", "--pretrained")
     (tmp_path / "x.safetensors").write_text("no")
     with pytest.raises(InputError, match=r"x\.safetensors"):
-        load_imagenet(create_network("linknet", 2, 3, 1), tmp_path / "x.safetensors")
+        load_pretrained(create_network("linknet", 2, 3, 1), tmp_path / "x.safetensors")
