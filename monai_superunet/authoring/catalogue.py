@@ -114,6 +114,7 @@ _FUNDUS_VESSELS = BundleSpec(
         "Long, narrow haemorrhages and the optic disc's rim may be taken for vessels.",
         "Capillaries are missed, since the field of view is reduced to the working size.",
     ),
+    weights_changes=("First weights", "Finds the eye in any surround, at half the cost"),
 )
 
 _ROSE = BundleSpec(

@@ -84,8 +84,7 @@ def plan_bundle(
 def plan_for(
     checked: CheckedData, training: Sequence[Case], means: Means | None = None
 ) -> BundleSpec:
-    # A study gives no means. Only our own networks are sharded, and it must treat all alike.
-    sharded, means = means is not None, means or Means()
+    means = means or Means()
     cases, scheme, spatial_dims = checked.cases, checked.scheme, checked.spatial_dims
     some = training[:: len(training) // _PROFILED_CASES + 1]
     profiles = for_each_case(some, lambda case: _profile(case, scheme), "Planning")
@@ -103,16 +102,12 @@ def plan_for(
         recipe, kind, how = _plan_volumes(profiles, normalise, calibrated)
     else:
         recipe, kind, how = _plan_pictures(profiles, normalise, len(cases), means)
-        recipe = replace(recipe, sharded=sharded and not recipe.pretrained)
     is_fundus = kind == _FUNDUS
     modality = " and ".join(known) if known and not is_fundus else kind
     how += "." if is_fundus else describe_normalisations(methods, files)
     recipe = replace(recipe, **recipe_for_classes(scheme))
-    if (
-        recipe.pretrained
-        and len(subjects(cases)) < _FEW_SUBJECTS
-        and not any(c.part for c in cases)
-    ):
+    has_test = any(case.part == "test" for case in cases)
+    if recipe.pretrained and len(subjects(cases)) < _FEW_SUBJECTS and not has_test:
         recipe = replace(recipe, test_share=0, validation_share=0.15)
         how += "\n  The cases are too few to spare a test part, so the validation cases are scored."
     if means.memory:

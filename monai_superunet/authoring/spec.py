@@ -43,7 +43,6 @@ class Recipe:
         dice_by_sample: whether the loss takes each sample's Dice, so that small structures count
             as much as large ones. It suits samples that are seldom empty.
         removes_components: whether a run chooses on validation which small ones to remove.
-        sharded: whether a CPU's cores each take a part of the batch.
     """
 
     network: Config
@@ -68,7 +67,6 @@ class Recipe:
     thin: bool = False
     dice_by_sample: bool = False
     removes_components: bool = False
-    sharded: bool = False
 
     @property
     def whole_images(self) -> bool:

@@ -7,10 +7,7 @@ from monai_superunet.bundle.network_defs import network_def
 
 
 def train_config(spec: BundleSpec) -> Config:
-    workflow = entries.training_workflow()
-    if spec.recipe.sharded:
-        workflow["train"]["inferer"] = component(".training.ShardedInferer")
-    return entries.TRAINING_CALL | _settings(spec) | _parts(spec) | workflow
+    return entries.TRAINING_CALL | _settings(spec) | _parts(spec) | entries.training_workflow()
 
 
 def preprocessing(spec: BundleSpec, steps: list[Config]) -> Config:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from monai.inferers import Inferer
@@ -21,7 +21,8 @@ from monai_superunet.bundle.teaching import check_same_teacher, load_teacher
 from monai_superunet.bundle.training_data import folder_data, listed_data, run_split
 from monai_superunet.data.scheme import LabelOptions
 from monai_superunet.errors import InputError
-from monai_superunet.networks.pretrained import load_pretrained, published_for
+from monai_superunet.networks.dinov2 import DinoV2Encoder
+from monai_superunet.networks.pretrained import DINOV2, load_pretrained, published_for
 from monai_superunet.prediction import CaseEvaluator
 from monai_superunet.prediction.pipeline import CaseReader, Item, Model, Steps
 from monai_superunet.training import finetuning
@@ -121,8 +122,8 @@ class Training:
 
     def network(self, network_def: nn.Module) -> nn.Module:
         """`network_def` on its device, with the weights that the run starts from."""
-        if self.pretrained:
-            published_for(network_def)
+        if self.pretrained and published_for(network_def) is DINOV2:
+            cast(DinoV2Encoder, network_def.encoder).hold_early_layers()
         if self.resume and self._folder.resumes and self._folder.checkpoint.exists():
             pass  # the checkpoint has them
         elif self.finetune is True:

@@ -21,6 +21,8 @@ _PATCH, _HEAD_WIDTH = 14, 64
 # The side of the published grid of position embeddings. A volume has no published weights.
 _GRID = {2: 37, 3: 8}
 _READ_AFTER = (4, 8, 12)
+# On the logits. A run has only a few hundred steps, too few for the head to grow sure without it.
+_GAIN = 6
 _NAMES = {
     "embeddings.cls_token": "class_token",
     "embeddings.patch_embeddings.projection": "patches",
@@ -77,6 +79,11 @@ class DinoV2Encoder(nn.Module):
                 maps.append(self.norm(tokens[:, 1:]).mT.unflatten(2, cells))
         return maps
 
+    def hold_early_layers(self) -> None:
+        """Train only the later half. With pretrained weights, that makes a step much cheaper."""
+        self.requires_grad_(False)
+        self.blocks[len(self.blocks) // 2 :].requires_grad_(True)
+
     def own_names(self, published: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
         """Hugging Face's state dict of DINOv2, as this module's."""
         weights = {}
@@ -125,9 +132,9 @@ class SuperUNetDinoV2(SegmentationNetwork):
             branch_width=8,
             upsample="transposed",
             shortcut_kernel=1,
-            levels=plan_levels(spatial_dims, [4, 2, 2]),
-            smooth=True,
+            levels=plan_levels(spatial_dims, [1, 2, 2]),
         )
+        nn.init.constant_(self.decoder.head.get_parameter("bias"), -1 / _GAIN)
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
         padded = self.pad(image)
@@ -137,4 +144,4 @@ class SuperUNetDinoV2(SegmentationNetwork):
             layers.enlarge(self.early(early), 2),
             self.late(torch.cat(late, 1)),
         ]
-        return self.crop(self.decoder(maps), image)
+        return self.crop(layers.enlarge(_GAIN * self.decoder(maps), 4), image)

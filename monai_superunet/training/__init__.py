@@ -3,6 +3,5 @@
 from monai_superunet.training.losses import SegmentationLoss
 from monai_superunet.training.optimizer import Muon
 from monai_superunet.training.precision import MixedPrecisionInferer
-from monai_superunet.training.shards import ShardedInferer
 
-__all__ = ["MixedPrecisionInferer", "Muon", "SegmentationLoss", "ShardedInferer"]
+__all__ = ["MixedPrecisionInferer", "Muon", "SegmentationLoss"]

@@ -98,8 +98,8 @@ def _is_optic_disc(small: torch.Tensor, centre: torch.Tensor, radius: torch.Tens
     within = (distances(centre, torch.ones(2), _SIDE) < radius).float()
     inner, outer = ((small[0] * part).sum((1, 2)) / part.sum() for part in (within, 1 - within))
     brightness = outer.sum() / (inner.sum() + _TINY)
-    alike = functional.cosine_similarity(inner, outer, dim=0) > 0.97
-    return alike & (brightness > 0.25) & (brightness < 1.5) & (radius < _SIDE / 3)
+    alike = functional.cosine_similarity(inner, outer, dim=0) > 0.93
+    return alike & (brightness > 0.25) & (brightness < 1.5) & (radius < _SIDE / 4)
 
 
 _rings()  # now, so that an export does not trace it

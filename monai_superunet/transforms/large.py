@@ -84,11 +84,15 @@ def _stretches(
 def _decided(near: torch.Tensor, weights: Sequence[torch.Tensor], threshold: float) -> Any:
     """A tile's class numbers, from the coarse probabilities under it, with the classes last."""
     background = 1 - near.sum(dim=-1, keepdim=True)
-    best = torch.maximum(near.amax(-1, keepdim=True), background * threshold / (1 - threshold))
+    bar = background * threshold / (1 - threshold)
+    best = torch.maximum(near.amax(-1, keepdim=True), bar)
+    # What wins at every coarse voxel also wins between them.
+    if (near < bar).all():
+        return 0
+    if (everywhere := (near == best).flatten(0, -2).all(dim=0)).any():
+        return everywhere.nonzero()[0, 0] + 1
     # A point mixes 2^d voxels, so its winner has at least 1/2^d of the best at one of them.
     rivals = (near >= best / 2 ** len(weights)).flatten(0, -2).any(dim=0).nonzero()[:, 0]
-    if not len(rivals):
-        return 0
     chances, background = (_stretched(part, weights) for part in (near[..., rivals], background))
     index = torch.from_numpy(chances.numpy().argmax(axis=-1))  # far faster than torch's
     best = chances.gather(-1, index[..., None])
