@@ -1,4 +1,4 @@
-"""Each way of predicting, on inputs from small to large."""
+"""Each way of predicting, and measuring and scoring the masks, on inputs from small to large."""
 
 import os
 import tempfile
@@ -15,7 +15,8 @@ from benchmarks.timing import Row, in_turn, measured
 from monai_superunet.bundle.locate import find_bundle
 from monai_superunet.workflows.segmenter import Segmenter
 
-_BUNDLE = "chase_db1"
+_BUNDLE = "fundus_vessels"
+_superunet = partial(measured, "monai_superunet")
 
 
 def interfaces(_: Path) -> Iterator[Row]:
@@ -32,19 +33,25 @@ def interfaces(_: Path) -> Iterator[Row]:
         options = ("--config_file", config, "--dataset_dir", path, "--output_dir", folder / "out")
         yield _row(f"monai.bundle run, {path.stem}", *measured("monai.bundle", "run", *options))
 
-        for count in (20, 200):
-            (folder / str(count)).mkdir()
-            for number in range(count):
-                os.link(folder / "304x304.jpg", folder / str(count) / f"{number}.jpg")
-            yield _row(f"predict, {count} of 304x304", *_predict(folder / str(count), _BUNDLE))
+        (many := folder / "200").mkdir()
+        for number in range(200):
+            os.link(folder / "304x304.jpg", many / f"{number}.jpg")
+        yield _row("predict, 200 of 304x304", *_predict(many, _BUNDLE))
+
+        for masks in (folder / "200.out", Path(f"{path}.out")):
+            scored = (masks, masks, "-o", f"{masks}.scores")
+            what = f"the masks of {masks.name.split('.')[0]}"
+            yield _row(f"measure, {what}", *_superunet("measure", masks, "-o", f"{masks}.measures"))
+            yield _row(f"evaluate, {what}", *_superunet("evaluate", *scored))
 
         volume = np.random.default_rng(0).integers(0, 1000, (256, 256, 256), np.int16)
         nibabel.save(nibabel.Nifti1Image(volume, np.eye(4)), folder / "volume.nii.gz")
-        yield _row("predict, 256x256x256", *_predict(folder / "volume.nii.gz", "hippocampus"))
+        cost = _predict(folder / "volume.nii.gz", "hippocampus", "--format", "seg-nrrd")
+        yield _row("predict, 256x256x256, with seg-nrrd", *cost)
 
 
-def _predict(source: Path, bundle: str) -> tuple[float, float]:
-    return measured("monai_superunet", "predict", source, "-o", f"{source}.out", "--bundle", bundle)
+def _predict(source: Path, bundle: str, *options: str) -> tuple[float, float]:
+    return _superunet("predict", source, "-o", f"{source}.out", "--bundle", bundle, *options)
 
 
 def _row(what: str, seconds: float, gigabytes: float) -> Row:

@@ -32,7 +32,7 @@ def image_for(segmenter, folder):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("loads", [True, False])
-@pytest.mark.parametrize("name", TRAINED)
+@pytest.mark.parametrize("name", [name for name in TRAINED if name != "sarcoma"])  # one file a case
 def test_the_parts_in_a_data_loader_give_the_bundles_mask(name, loads, tmp_path):
     segment = Segmenter(name)
     path = image_for(segment, tmp_path)

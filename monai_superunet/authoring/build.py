@@ -49,8 +49,9 @@ def ship_weights(spec: BundleSpec, run: Bundle, root: Path) -> None:
     config = run.config("train")
     options = "".join(f" --{key} {config[key]:g}" for key in ("epochs", "minutes") if config[key])
     options += " --teacher TEACHER" * ("teacher" in record)
+    cases = len(split["train"] + split["validation"] + split.get("model_labelled", []))
     about = {
-        "trained_on": f"{spec.dataset.title} ({len(split['train'] + split['validation'])} cases)",
+        "trained_on": f"{spec.dataset.title} ({cases} cases)",
         "command": f"{program} train {spec.dataset.folder} -o RUN --bundle {spec.name}{options}",
     }
     write_json(root / files.RECORD, record | about)

@@ -78,39 +78,46 @@ _FUNDUS_VESSELS = BundleSpec(
     scheme=_VESSELS,
     recipe=recipes.any_camera_fundus(),
     dataset=DataSource(
-        title="CHASE_DB1, children 1 to 10, and HRF, images 1 to 5 of each group",
+        title="CHASE_DB1, children 1 to 10; HRF, images 1 to 5 of each group; and IDRiD",
         layout="fundus",
-        folder="FOLDER_WITH_CHASE_DB1_AND_HRF",
+        folder="FOLDER_WITH_THE_DATASETS",
         source=(
-            f"CHASE_DB1, from {_CHASE_SOURCE}, and HRF, from https://www5.cs.fau.de/fileadmin/"
-            "research/datasets/fundus-images/all.zip, unpacked into one folder."
+            f"CHASE_DB1, from {_CHASE_SOURCE}; HRF, from https://www5.cs.fau.de/fileadmin/"
+            "research/datasets/fundus-images/all.zip; and IDRiD's segmentation set, from "
+            "https://idrid.grand-challenge.org; unpacked into one folder."
         ),
-        terms="Both CC BY 4.0, as reported by others; check the download pages.",
+        terms="All CC BY 4.0, as reported by others; check the download pages.",
         split=(
             "CHASE_DB1's children 11 to 14 and HRF's images 6 to 15 are the test split; the scores "
-            "here are on those children alone. A tenth of the other subjects are for validation."
+            "here are on those children alone. A tenth of the other subjects are for validation. "
+            "IDRiD has no vessel labels, and is used only with `--teacher`. Its 54 training "
+            "photographs are then model-labelled, with their lesions as background."
         ),
         citations=(
             _FRAZ,
             "Budai A. et al. Robust vessel segmentation in fundus images. International Journal "
             "of Biomedical Imaging (2013).",
+            "Porwal P. et al. Indian Diabetic Retinopathy Image Dataset (IDRiD): a database for "
+            "diabetic retinopathy screening research. Data 3 (2018).",
         ),
     ),
     notes=(
-        "## On another camera\n\n"
-        "These weights have been scored only on a camera that they were trained on. As an estimate "
-        "for others, the same recipe was trained on one dataset, with `--epochs 6 --set "
-        "test_share=0` in two processes, and scored on the other:\n\n"
-        "| Trained on | Scored on | Dice |\n|---|---|---|\n"
-        "| HRF, 15 images | CHASE_DB1, all 28 images | 0.768 |\n"
-        "| HRF, 15 images | CHASE_DB1, children 11 to 14 | 0.761 |\n"
-        "| CHASE_DB1, children 1 to 10 | HRF, 15 images | 0.751 |\n\n"
-        "The recipe was developed on HRF and children 1 to 10, so the first and last rows lean "
-        "optimistic."
+        "## The teacher\n\n"
+        "`TEACHER` is this bundle as release 0.1 has it, with `tta` on and a `threshold` of 0.35 "
+        "in its `inference.json`. The lower threshold is there because that model marks too little "
+        "on cameras that it has not seen. The copy of IDRiD was reduced to 1429×949.\n\n"
+        "## Other cameras and surrounds\n\n"
+        "These weights have been scored only on a camera that they were trained on. They find the "
+        "eye by its round rim. On three of their training photographs, a white margin or a lit "
+        "room around the eye costs at most 0.003 of Dice, and haze with a tinted surround at most "
+        "0.02."
     ),
     known_failures=(
         "It assumes a field of about 30 to 60 degrees. Ultra-wide photographs and close crops "
         "come out at the wrong scale.",
+        "On CHASE_DB1's test children it draws vessels wider than the observer does, and marks "
+        "27% more pixels.",
+        "An eye that spans under 28% of the picture's longer side is not found.",
         "Long, narrow haemorrhages and the optic disc's rim may be taken for vessels.",
         "Capillaries are missed, since the field of view is reduced to the working size.",
     ),

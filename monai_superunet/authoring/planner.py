@@ -78,7 +78,10 @@ def plan_bundle(
     cases = check_cases(cases, spatial_dims, scheme)
     checked = CheckedData(data.resolve().name, cases, scheme, spatial_dims)
     # The held-out cases have no say in the plan.
-    return plan_for(checked, split_cases(cases).train, means), checked
+    spec = plan_for(checked, split_cases(cases).train, means)
+    if not spec.recipe.test_share:
+        cases = [replace(case, part=None) if case.part == "test" else case for case in cases]
+    return spec, replace(checked, cases=cases)
 
 
 def plan_for(
@@ -106,7 +109,8 @@ def plan_for(
     modality = " and ".join(known) if known and not is_fundus else kind
     how += "." if is_fundus else describe_normalisations(methods, files)
     recipe = replace(recipe, **recipe_for_classes(scheme))
-    has_test = any(case.part == "test" for case in cases)
+    # Kvasir-SEG's test part goes by place in its whole list, and means nothing for a few images.
+    has_test = any(case.part == "test" and case.layout != "kvasir_seg" for case in cases)
     if recipe.pretrained and len(subjects(cases)) < _FEW_SUBJECTS and not has_test:
         recipe = replace(recipe, test_share=0, validation_share=0.15)
         how += "\n  The cases are too few to spare a test part, so the validation cases are scored."

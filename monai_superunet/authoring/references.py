@@ -21,19 +21,23 @@ from monai_superunet.prediction.calibration import make_reference
 def write_reference(bundle: Bundle, data: Path) -> Reference:
     """From the cases in `data` that `bundle` was trained and validated on."""
     bundle.weights_file()
-    options, names = DataOptions(), {case["name"] for case in bundle.seen_cases}
+    options, names = DataOptions(unlabelled=True), {case["name"] for case in bundle.seen_cases}
     found = options.find(data, bundle.config("train")["layout"], bundle.channels)
     named = [case for case in found if case.name in names]
     cases = check_data(named, data, options, bundle, same_classes=True).cases if named else []
     by_pixels = {case.fingerprint: case for case in cases}
-    train, validation = (
-        [by_pixels[key] for case in bundle.split[part] if (key := case["fingerprint"]) in by_pixels]
-        for part in ("train", "validation")
+    train, validation, taught = (
+        [
+            by_pixels[key]
+            for case in bundle.split.get(part, [])
+            if (key := case["fingerprint"]) in by_pixels
+        ]
+        for part in ("train", "validation", "model_labelled")
     )
     if not train:
         raise InputError(f"{data} has none of the cases that {bundle.root} was trained on.")
     model = load_model(bundle, torch.device("cpu"))
-    reference = make_reference(model, Split(train, validation))
+    reference = make_reference(model, Split(train, validation, model_labelled=taught))
     reference.save(bundle.root / files.REFERENCE)
     return reference
 

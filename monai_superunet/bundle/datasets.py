@@ -83,10 +83,11 @@ def sample_data(bundle: Bundle) -> CheckedData:
     say(sample_notice(bundle))
     folder = Path(tempfile.mkdtemp())
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    write_sample(folder, bundle.spatial_dims, len(bundle.scheme.names))
+    keys = [channel.key for channel in bundle.channels.members] if bundle.channels else []
+    write_sample(folder, bundle.spatial_dims, len(bundle.scheme.names), keys)
     dims, names = bundle.spatial_dims, bundle.scheme.names
     scheme = LabelScheme.from_values(names, range(len(names)))
-    cases = check_cases(find_cases(folder), dims, scheme)
+    cases = check_cases(find_cases(folder, channels=bundle.channels), dims, scheme)
     return CheckedData("a generated sample", cases, scheme, dims, folder)
 
 

@@ -13,7 +13,6 @@ from monai_superunet.io.channels import Channel, ChannelFiles
 from monai_superunet.io.files import stem
 
 Files = Sequence[Path]
-_FEW_IMAGES = 25
 
 
 @dataclass
@@ -38,9 +37,7 @@ def recognise(files: Files, expected: str | None = None) -> Known:
         labelled = [case for case in cases if case.label]
         if not labelled or not (asked or _has_sign(name, cases[0].image)):
             continue
-        # Kvasir-SEG's parts go by place in the whole list, so a few of its images have none.
-        few = name == "kvasir_seg" and len(cases) < _FEW_IMAGES
-        if not asked and (few or all(case.part == "test" for case in cases)):
+        if not asked and all(case.part == "test" for case in cases):
             cases = [replace(case, part=None) for case in cases]  # a sample, to be split anew
         known.cases += [replace(case, layout=name) for case in cases]
         used = {file for case in cases for file in (*case.image_files, case.label)}

@@ -1,5 +1,6 @@
 """A small generated dataset of vessel-like trees, for trying a bundle without its data."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import nibabel
@@ -13,16 +14,24 @@ _SIZES = {2: (240, 256), 3: (36, 44, 32)}
 _TINT = np.array([0.8, 0.42, 0.2])
 
 
-def write_sample(folder: Path, spatial_dims: int = 2, classes: int = 2) -> Path:
-    """Write the sample, always the same, as `{train,val,test}/{images,labels}` in `folder`."""
+def write_sample(
+    folder: Path, spatial_dims: int = 2, classes: int = 2, channels: Sequence[str] = ()
+) -> Path:
+    """Write the sample, always the same, as `{train,val,test}/{images,labels}` in `folder`.
+
+    With the keys of `channels`, an image is a file for each.
+    """
     random = np.random.default_rng(0)
     for part, count in _COUNTS.items():
         for index in range(count):
             image, label = generate_case(random, _SIZES[spatial_dims], classes)
-            name = f"sample_{part}_{index}{'.png' if spatial_dims == 2 else '.nii.gz'}"
+            name, ending = f"sample_{part}_{index}", ".png" if spatial_dims == 2 else ".nii.gz"
             shown = label * 255 if spatial_dims == 2 and classes == 2 else label
-            for role, values in (("images", image), ("labels", shown)):
-                path = folder / part / role / name
+            # A channel is grey, and dim enough to pass for PET in SUV.
+            grey = (image[..., 0] if spatial_dims == 2 else image) // 8
+            images = {f"images/{name}_{key}": grey for key in channels} or {f"images/{name}": image}
+            for file, values in (images | {f"labels/{name}": shown}).items():
+                path = folder / part / (file + ending)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 if spatial_dims == 2:
                     Image.fromarray(values).save(path)

@@ -134,7 +134,8 @@ _TRANSLATIONS: dict[str, Callable[..., Node]] = {
     "avg_pool": _avg_pool,
     "interpolate": _interpolate,
     "pad": _pad,
-    "add": ops.add,
+    # Python's `sum` begins by adding 0.
+    "add": lambda x, y: ops.add(x, np.float32(y) if isinstance(y, int) else y),
     "mul": ops.multiply,
     "cat": lambda parts, dim: ops.concat(parts, dim),
     "mean": lambda x, axes, keepdim: ops.reduce_mean(x, axes, keepdim),

@@ -52,8 +52,9 @@ class SegmentationNetwork(nn.Module):
             size, stride = image.shape[-1 - axis], self.strides[-1 - axis]
             cells = (size + stride - 1) // stride
             # Normalisation needs two values at the coarsest level. This is max(cells, 2) in
-            # arithmetic, which a traced graph keeps for every size.
-            cells = cells + 1 // cells
+            # arithmetic, which a traced graph keeps for every size. ONNX Runtime would rewrite
+            # 1 // cells as if it were a fraction.
+            cells = cells + 2 // (cells + 1)
             padding += [0, cells * stride - size]
         return functional.pad(image, padding, mode="replicate")
 

@@ -71,6 +71,8 @@ def _survey(model: Model, split: Split, seconds: float) -> tuple[_Sample, list[s
     began, segmenting = time.monotonic(), 0.0
     votes: list[str] = []
     labelled = 0
+    # A bundle that pools datasets is meant for further sources, so each in turn is the unseen one.
+    pooled = len({case.layout for case in split.train + split.model_labelled} - {None}) > 2
     for number, (case, held_out) in enumerate(_in_turn(split)):
         if number >= _LEAST_CASES and time.monotonic() - began > seconds:
             break
@@ -83,7 +85,7 @@ def _survey(model: Model, split: Split, seconds: float) -> tuple[_Sample, list[s
             window = getattr(model.inferer, "roi_size", None)
             probe = FeatureProbe.choose(model.network, item["image"], window)
             sample = _Sample(probe, _calibrated(model, item) if model.spatial_dims == 3 else [])
-        sample.subjects.append(case.subject)
+        sample.subjects.append((pooled and case.layout) or case.subject)
         sample.features.append(sample.probe(model.network, item["image"]))
         if model.spatial_dims == 3:
             sample.volumes.append(VolumeFacts.of(item["scan"]))
@@ -100,7 +102,8 @@ def _in_turn(split: Split) -> Iterator[tuple[Case, bool]]:
     """Validation and training cases in turn, shuffled, so that any start is a fair sample."""
     random, lists = np.random.default_rng(0), []
     validation = [case for case in split.validation if split.validation is not split.train]
-    for cases, most in ((validation, _MOST_VALIDATION), (split.train, _MOST_TRAINING)):
+    training = split.train + split.model_labelled
+    for cases, most in ((validation, _MOST_VALIDATION), (training, _MOST_TRAINING)):
         lists.append(
             [(cases[i], cases is validation) for i in random.permutation(len(cases))[:most]]
         )

@@ -20,7 +20,7 @@ _WARM_UP = 0.03
 _DECAY = 0.7
 # Reading a loss waits for the device to finish, so it is done for this many steps together.
 READ_EVERY = 10
-_NORM_MOMENTUM = 0.1
+_NORM_MOMENTUM, _STEPS_TO_SETTLE = 0.1, 200
 # One or two cases show too little of how Dice varies.
 _ERROR_OF_ONE_CASE = 0.05
 # A test case is read, fully scored and saved, which takes about this many validations of one.
@@ -87,9 +87,10 @@ class Schedule:
             factor *= 1 - (len(self.state.losses) + len(self.unread)) / trainer.state.epoch_length
         for group, peak in zip(trainer.optimizer.param_groups, self.peaks, strict=True):
             group["lr"] = peak * factor
-        # As the weights settle, statistics average more batches; ten small ones are too noisy.
-        for norm in self.norms if self.anneal and done > _WARM_UP else ():
-            norm.momentum = _NORM_MOMENTUM * max(factor, 0.15)
+        # As a long run settles, statistics average more batches; ten small ones are too noisy.
+        share = min(1, max(factor, 0.15, _STEPS_TO_SETTLE / trainer.state.iteration))
+        for norm in self.norms if self.anneal else ():
+            norm.momentum = _NORM_MOMENTUM * share
 
     def _advance(self, trainer: SupervisedTrainer) -> None:
         self.unread.append(trainer.state.output["loss"].detach())

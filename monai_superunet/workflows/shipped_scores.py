@@ -11,7 +11,7 @@ from monai_superunet.authoring.spec import BundleSpec
 from monai_superunet.bundle.files import Bundle
 from monai_superunet.bundle.prediction import load_model
 from monai_superunet.data.cases import Case
-from monai_superunet.errors import InputError
+from monai_superunet.errors import explain
 from monai_superunet.io.reader import read_image
 from monai_superunet.metrics import dice
 from monai_superunet.utils.console import say
@@ -65,8 +65,10 @@ def _scores(bundle: Bundle, plan: BundleSpec, training: Sequence[Case]) -> list[
     for case in unseen[:: math.ceil(len(unseen) / _CASES)]:
         try:
             result = model.segment(model.read({"image": case.source}))
-        except InputError:  # it does not take such images
-            return []
+        except Exception as error:
+            if explain(error):  # it does not take such images
+                return []
+            raise
         label = plan.scheme.read(case.label or "", result["scan"])
         scores.append(dice(result["pred"].numpy(), label, plan.scheme.ignore_index))
         if len(scores) >= 3 and mean(scores) < _HOPELESS:

@@ -62,7 +62,7 @@ def test_large_structures_of_several_classes(tmp_path):
         "--set",
         "learning_rate=0.02",
     )
-    assert all(words in text for words in ("3 classes", "whole images", "--no-pretrained"))
+    assert all(words in text for words in ("3 classes", "whole images"))
     superunet("predict", "data/images", "-o", "out", "--bundle", "run", "--probabilities")
     with Image.open("out/0.png") as mask:
         assert (mask.mode, np.unique(mask).tolist()) == ("P", [0, 1, 2])

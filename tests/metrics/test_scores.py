@@ -145,6 +145,8 @@ def test_millimetres_and_pixels_are_not_averaged_together():
 
 def test_a_test_is_small_by_its_subjects():
     table = pd.DataFrame({"case": list("abcdefghijkl"), "dice": 0.9, "trained_on": False})
-    assert caveats(table) == []
+    assert caveats(pd.concat([table.assign(case=table["case"] + n) for n in "123"])) == []
+    (interval,) = caveats(table.assign(dice=[0.8, 0.9] * 6))
+    assert "0.82 to 0.88" in interval  # 0.85 ± 2.201 × 0.0522 / √12
     assert "only 2 subjects" in caveats(table.assign(subject=["p", "q"] * 6))[0]
     assert "trained on 12 of these" in caveats(table.assign(trained_on=True))[0]

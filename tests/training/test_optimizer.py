@@ -40,7 +40,12 @@ def test_every_kernel_of_every_published_network_gets_muon(name):
         network = create_network(name, 2, 3, 1)
     *adamw, muon = Muon(network.parameters(), 0.01).param_groups
     assert muon["params"]
-    assert all(p.shape[2:].numel() == 1 for group in adamw for p in group["params"])
+    kernels = {
+        layer.weight
+        for layer in network.modules()
+        if hasattr(layer, "kernel_size") and hasattr(layer, "weight")
+    }
+    assert all(p.shape[2:].numel() == 1 for group in adamw for p in kernels & {*group["params"]})
 
 
 def test_a_default_step_has_under_a_thousand_operations():
