@@ -56,7 +56,7 @@ def test_large_structures_of_several_classes(tmp_path):
         "run",
         *QUICK,
         "--set",
-        "steps_per_epoch=80",
+        "steps_per_epoch=140",
         "--width",
         8,
         "--set",
