@@ -75,7 +75,9 @@ def one_minute(data: Path) -> Iterator[Row]:
         for seed in range(3):
             for tree, minutes, own in zip(trees, (1, 2), scores, strict=True):
                 run, options = scratch / f"{minutes}-{seed}", ("--minutes", minutes, "--seed", seed)
-                _superunet(tree, "train", data.resolve(), "-o", run, *options)
+                # The release needs its bundle to pair this dataset.
+                known = ("--bundle", "chase_db1") * (tree != _TODAY)
+                _superunet(tree, "train", data.resolve(), "-o", run, *options, *known)
                 own.append(read_scores(run / "scores.csv")["dice"].mean())
     today, release = (", ".join(f"{score:.4f}" for score in own) for own in scores)
     gain = median(scores[0]) - median(scores[1])

@@ -308,7 +308,10 @@ _SARCOMA = BundleSpec(
     known_failures=(
         "Its scans were cropped to 5 cm around the tumour, so it outlines a tumour and does not "
         "find one. In a whole-body scan it may mark the brain, the heart or the bladder instead.",
-        "It keeps only the largest component, so a second tumour is removed, and the case flagged.",
+        "It keeps only the largest component, so a second tumour is removed. The case is flagged "
+        "if that is a quarter the size of the first or more.",
+        "Its test patients score 0.67 to 0.91, but its four validation patients average 0.56. "
+        "Expect some outright failures.",
     ),
 )
 

@@ -134,7 +134,8 @@ class Training:
             load_pretrained(
                 network_def, None if self.pretrained is True else as_path(self.pretrained)
             )
-        return network_def.to(self.device, memory_format=fastest_layout(network_def))  # type: ignore[call-overload]
+        layout = fastest_layout(network_def, self.device)
+        return network_def.to(self.device, memory_format=layout)  # type: ignore[call-overload]
 
     def dataset(
         self,

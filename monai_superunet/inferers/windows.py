@@ -23,6 +23,7 @@ from monai_superunet.transforms.tensors import like, plain
 
 _PATCH_OVERLAP = 0.25
 _PIXELS_AT_A_TIME = 150_000
+_MANY_CLASSES, _MOST_LOGITS = 20, 2**24
 
 
 class WindowInferer(SlidingWindowInferer):
@@ -33,7 +34,7 @@ class WindowInferer(SlidingWindowInferer):
 
     Args:
         roi_size: the largest window. An image that fits goes through in one piece, and a larger
-            one is cut into the fewest equal windows.
+            one is cut into the fewest equal windows. With over 20 classes, a volume's are smaller.
         sw_batch_size: windows at a time.
         overlap: share of a window that its neighbour covers.
         fixed: always use windows of exactly `roi_size`, as a network trained on small patches
@@ -97,7 +98,7 @@ class WindowInferer(SlidingWindowInferer):
             window, overlap = list(self.patch_size), max(overlap, _PATCH_OVERLAP)
             count = max(count, _PIXELS_AT_A_TIME // math.prod(window))
         else:
-            window = list(map(self._fitted, size, self.largest))
+            window = list(map(self._fitted, size, self._largest_for(network)))
         if window == size:
             return forward
         # A copy, since servers call one inferer from several threads.
@@ -105,6 +106,13 @@ class WindowInferer(SlidingWindowInferer):
             window, count, overlap, self.mode, padding_mode=self.padding_mode
         )
         return partial(windows, network=forward)
+
+    def _largest_for(self, network: Any) -> list[int]:
+        """A runtime holds a window's logits several times over, so many classes get small ones."""
+        classes = getattr(network, "out_channels", 1)
+        if len(self.largest) == 2 or classes <= _MANY_CLASSES:
+            return self.largest
+        return [min(side, int((_MOST_LOGITS / classes) ** (1 / 3))) for side in self.largest]
 
     def _fitted(self, side: int, largest: int) -> int:
         if side <= largest:

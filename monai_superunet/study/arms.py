@@ -132,7 +132,7 @@ def describe_reach(
 
 def _options_for(network: str, options: TrainOptions, networks: Sequence[str]) -> TrainOptions:
     # Early stopping would give the networks different numbers of steps.
-    overrides = {"patience": None} | options.overrides
+    overrides = {"patience": None, "pretrained": False} | options.overrides
     return replace(
         options,
         network=network,

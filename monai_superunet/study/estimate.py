@@ -24,7 +24,7 @@ def estimate_seconds(source: Bundle, options: TrainOptions, cases: int) -> float
             value("network_def"),
             value("train::inferer"),
         )
-        network.to(device, memory_format=fastest_layout(network))
+        network.to(device, memory_format=fastest_layout(network, device))
         shape = (value("batch_size"), value("in_channels"), *value("patch_size"))
         batch = torch.randn(shape, device=device)
         for _ in range(3):

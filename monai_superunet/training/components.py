@@ -14,7 +14,7 @@ _SHARES = (0.0, 0.01, 0.1, 1.0)
 # A rule may cost the training labels themselves this share of their pixels, on average.
 _HARMLESS = 0.002
 _LEAST_GAIN = 1e-4
-_MOST_CASES = 50
+_MOST_CASES = 40
 
 
 def least_shares_for(model: Model, split: Split) -> list[float]:
@@ -43,10 +43,11 @@ def choose_least_shares(
     `validated` masks match their labels best. Where no rule gains, it gets 0. Numbers from
     `classes` up mark ignored pixels.
     """
-    losses = [_lost_shares(label, classes) for label in labels]
-    harmless = np.ma.masked_invalid(losses).mean(axis=0).filled(1) <= _HARMLESS
     scores = np.mean([_dice_by_share(*pair, classes) for pair in validated], axis=0)
-    gains = np.where(harmless, scores - scores[0], 0)
+    gains = scores - scores[0]
+    if gains.max() > _LEAST_GAIN:  # otherwise the labels need not be read
+        losses = np.ma.masked_invalid([_lost_shares(label, classes) for label in labels])
+        gains[losses.mean(axis=0).filled(1) > _HARMLESS] = 0
     best = (gains >= gains.max(axis=0)) & (gains > _LEAST_GAIN)
     return [max(np.compress(own, _SHARES).tolist(), default=0.0) for own in best.T]
 

@@ -6,12 +6,14 @@ from torch import nn
 from monai_superunet.networks import SegmentationNetwork
 
 
-def fastest_layout(network: nn.Module) -> torch.memory_format:
+def fastest_layout(network: nn.Module, device: torch.device | None = None) -> torch.memory_format:
     """Channels last, in which convolutions need no reordering, wherever that is safe."""
     convs = [module for module in network.modules() if isinstance(module, nn.Conv2d | nn.Conv3d)]
     # torch 2.13 on a CPU corrupts memory in the channels-last backward pass of a strided 1x1
     # convolution that has fewer input channels than a vector register holds.
     unsafe = (max(c.kernel_size) == 1 < max(c.stride) and c.in_channels < 16 for c in convs)
+    if device and device.type == "mps":  # it has not been tried there
+        return torch.contiguous_format
     # Another author's network may call `view`, which needs the usual layout.
     if not isinstance(network, SegmentationNetwork) or any(unsafe):
         return torch.contiguous_format

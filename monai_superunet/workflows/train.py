@@ -126,14 +126,7 @@ def training_config(bundle: Bundle, options: TrainOptions) -> Config:
             raise InputError(f"This bundle has the {config['recipe']} recipe, and no {recipe}.")
         config = bundle.config("train", recipe)
     config["network_def"] = _network(config["network_def"], options)
-    if config["network_def"] != bundle.config("train")["network_def"]:
-        config["pretrained"] = False
-        config["optimizer"].pop("pretrained_rate", None)
-    if (
-        network_name(config["network_def"]) == "super_unet_dinov2"
-        and "pretrained" in config["optimizer"]
-    ):
-        config["optimizer"].setdefault("pretrained_rate", _TRANSFORMER_RATE)
+    _follow_encoder(config, changed=config["network_def"] != bundle.config("train")["network_def"])
     config = overridden(config, deepcopy(options.overrides))
     trained = network_name(config["network_def"])
     if options.network not in (None, trained):
@@ -167,6 +160,16 @@ def _network(current: Config, options: TrainOptions) -> Config:
             f"{name} has no width. Give its arguments as --set network_def::NAME=VALUE."
         )
     return definition | {"width": options.width}
+
+
+def _follow_encoder(config: Config, *, changed: bool) -> None:
+    """What a config says of a pretrained encoder holds only for its own network."""
+    optimizer = config["optimizer"] if isinstance(config["optimizer"], dict) else {}
+    if changed:
+        config["pretrained"] = False
+        optimizer.pop("pretrained_rate", None)
+    if network_name(config["network_def"]) == "super_unet_dinov2" and "pretrained" in optimizer:
+        optimizer.setdefault("pretrained_rate", _TRANSFORMER_RATE)
 
 
 def _for_classes(source: Bundle, scheme: LabelScheme) -> Config:

@@ -88,6 +88,14 @@ def test_a_large_image_is_covered_with_little_repeated_work(side):
     assert sum(seen) < 1.2 * image.numel()
 
 
+def test_many_classes_get_windows_whose_logits_stay_small():
+    network, seen = create_network("super_unet_plain", 3, 1, 200, width=1, levels=2).eval(), []
+    network.register_forward_hook(lambda _, given, logits: seen.append(logits.shape[2]))
+    logits = WindowInferer([128] * 3, accelerate=False)(torch.zeros(1, 1, 100, 4, 4), network)
+    assert logits.shape == (1, 200, 100, 4, 4)
+    assert 200 * max(seen) ** 3 < 2**24
+
+
 @pytest.mark.parametrize(("axes", "passes"), [(None, 1), ([], 1), ([0], 2)])
 def test_a_volume_is_mirrored_only_as_in_training(axes, passes):
     volume, seen = torch.arange(6.0).expand(1, 1, 4, 5, 6), []
