@@ -222,7 +222,8 @@ class Training:
             recorder,
             schedule,
             network,
-            finetunes=bool(self.finetune),
+            # In MONAI Label, corrections must take effect, and the old weights are kept anyway.
+            finetunes=bool(self.finetune) and not self.update_bundle,
             device=self.device,
             max_epochs=max_epochs,
             train_data_loader=sample_loader(dataset, batch_size, steps, self.device),

@@ -66,19 +66,20 @@ def test_a_bundle_without_weights_is_trained_first_and_then_serves(tmp_path):
 
 @needs_label
 @pytest.mark.slow
-def test_every_trained_bundle_works_in_the_stock_app(tmp_path):
+def test_every_bundle_of_one_file_a_case_works_in_the_stock_app(tmp_path):
     app = Path(shutil.copytree(Path(sys.prefix, "monailabel/sample-apps/monaibundle"), "app"))
-    for name in TRAINED:
+    served = [name for name in TRAINED if name != "sarcoma"]  # MONAI Label has no channel files
+    for name in served:
         brief_copy(name, app / "model" / name)
     picture = save(tmp_path / "studies" / "eye.png", retina())
     volume = save_volume(tmp_path / "studies" / "v.nii.gz", case(1, (30, 44, 32), 3)[0], AFFINE)
-    settings = {"models": ",".join(TRAINED), "zoo_source": "local", "sam2": "false"}
+    settings = {"models": ",".join(served), "zoo_source": "local", "sam2": "false"}
     command = [sys.executable, "-m", "monailabel.main", "start_server", "--app", app]
     command += ["--studies", "studies", "--host", "127.0.0.1", "--port", port := free_port()]
     command += [word for pair in settings.items() for word in ("--conf", *pair)]
     url = f"http://127.0.0.1:{port}"
     with running(command, tmp_path, url, MLFLOW_DISABLE_TELEMETRY="true") as client:
-        for name in TRAINED:
+        for name in served:
             image, path = ("v", volume) if name == "hippocampus" else ("eye", picture)
             answer = client.post(f"/infer/{name}", params={"image": image, "output": "image"})
             assert np.array_equal(mask_in(answer), Segmenter(name)(path))
