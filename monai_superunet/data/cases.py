@@ -89,9 +89,6 @@ class Split:
     left_out_cases: list[Case] = field(default_factory=list)
     model_labelled: list[Case] = field(default_factory=list)
 
-    def items(self, part: Part) -> list[dict[str, Any]]:
-        return [case.as_item() for case in getattr(self, part)]
-
     def leave_out(self, case: Case, reason: str) -> None:
         self.left_out.append(f"Left out {case.image}: {reason}.")
         self.left_out_cases.append(case)

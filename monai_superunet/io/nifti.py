@@ -25,7 +25,7 @@ def read_nifti(path: Path) -> Scan:
     if isinstance(image, nibabel.Cifti2Image):
         raise InputError("it is a CIFTI file of values on a surface, not an image")
     check_grid(image.shape[:3], math.prod(image.shape[3:]))
-    # ISA-L inflates a large CT in a third of zlib's time.
+    # ISA-L inflates a large CT in about half of zlib's time.
     with (igzip.open if path.name.lower().endswith(".gz") else open)(path, "rb") as file:
         files = image.make_file_map({"image": file})
         values = np.asanyarray(image.from_file_map(files, mmap=False).dataobj)
