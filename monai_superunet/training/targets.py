@@ -40,29 +40,32 @@ class LabelTargets:
         read = self.read(case)
         image = read["image"]
         move = partial(regrid, affine=source_grid(image).affine, target=own_grid(image))
+        classes: Any = read.get("label")
+        taught = mistakes = None
+        if self.teacher and (classes is None or (self.teacher.share and self.mode != "nearest")):
+            taught, mistakes = self.teacher.probabilities(case)
         if self.mode == "nearest":
-            classes = read["label"][None] if "label" in read else self._taught_classes(case)
+            classes = classes[None] if taught is None else LabelScheme.decide(taught[None], 0.5)
             label = move(classes, mode="nearest-exact").to(torch.uint8)
         else:
-            label = self._shares(case, read.get("label"), move)
+            label = self._shares(classes, taught, move)
             label = label if len(label) == 1 else _with_background(label[None])[0]
-        points = foreground_points(label, len(self.read.scheme.names))
+        # What misled the teacher is rare, and is what the student most needs to see.
+        sought = label if mistakes is None else move(mistakes)
+        points = foreground_points(sought, len(self.read.scheme.names))
         values = plain(image).float().contiguous()
         return {"image": values, "label": label, FOREGROUND: points, CONTENT: values[0] != 0}
 
-    def _taught_classes(self, case: dict[str, Any]) -> torch.Tensor:
-        return LabelScheme.decide(cast(Teacher, self.teacher).probabilities(case)[None], 0.5)
-
-    def _shares(self, case: dict[str, Any], classes: Any, move: Callable) -> torch.Tensor:
+    def _shares(self, classes: Any, taught: Any, move: Callable) -> torch.Tensor:
         """Each foreground class's share of a pixel, by the label, the teacher or both."""
         numbers = range(1, self._numbers) if classes is not None else ()
         own = [move(classes[None] == number) for number in numbers]
-        if not self.teacher or (own and not self.teacher.share):
+        if taught is None:
             return torch.cat(own)
-        taught = move(self.teacher.probabilities(case))
+        taught = move(taught)
         if len(taught) < self._numbers - 1:  # it ignores no pixel
             taught = torch.cat([taught, torch.zeros_like(taught[:1])])
-        return torch.cat(own).lerp(taught, self.teacher.share) if own else taught
+        return torch.cat(own).lerp(taught, cast(Teacher, self.teacher).share) if own else taught
 
     def for_loss(self, label: torch.Tensor) -> torch.Tensor:
         """A batch of augmented labels with the scheme's `out_channels`, and any ignored pixels."""

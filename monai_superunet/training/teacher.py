@@ -26,17 +26,22 @@ class Teacher:
     threshold: float
     share: float
 
-    def probabilities(self, case: Item) -> torch.Tensor:
-        """Of each foreground class, on the image's own grid, and 0 on its `known_background`."""
+    def probabilities(self, case: Item) -> tuple[torch.Tensor, torch.Tensor | None]:
+        """Of each foreground class on the image's own grid, and 0 on the case's `known_background`.
+
+        With them come the pixels that it took for foreground there, if the case has any such mask.
+        """
         result = self.model.segment(self.model.read({"image": case["image"]}))
         chances = torch.from_numpy(np.asarray(result["probabilities"]))
         background = (1 - chances.sum(dim=0)).clamp_min(0)
         chances = chances / (
             chances.sum(dim=0) + background * self.threshold / (1 - self.threshold)
         )
-        for mask in case.get("known_background", ()):
-            chances *= torch.from_numpy(_ANY.read(mask, result["scan"]) == 0)
-        return chances
+        masks = [_ANY.read(mask, result["scan"]) for mask in case.get("known_background", ())]
+        if not masks:
+            return chances, None
+        known = torch.from_numpy(np.any(masks, axis=0))
+        return chances * ~known, known & (chances.sum(dim=0, keepdim=True) > 0.25)
 
 
 def turns(labelled: int, taught: int) -> list[int]:

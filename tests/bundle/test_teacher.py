@@ -12,6 +12,7 @@ from monai_superunet.bundle.prediction import load_model
 from monai_superunet.data.layouts import find_cases
 from monai_superunet.training.targets import LabelTargets
 from monai_superunet.training.teacher import Teacher, turns
+from monai_superunet.transforms.patches import FOREGROUND
 from tests.helpers import SMALL, case, refused, retina, save, superunet, write_pairs
 
 STUDENT = ("--bundle", "drive", *SMALL)
@@ -35,6 +36,10 @@ def test_a_target_is_the_label_and_the_teacher_or_the_teacher_alone():
     cleared = target(0.25, image | {"known_background": [half]})
     assert not cleared[target(0, labelled) == 1].any()
     assert cleared.sum() > taught.sum() / 4
+    targets = LabelTargets(model.read, "linear", Teacher(model, 0.5, 0))
+    sought = tuple(targets.prepare(image | {"known_background": [half]})[FOREGROUND].T)
+    assert target(0, labelled)[0][sought].mean() > 0.95
+    assert taught[0][sought].mean() > 0.5
 
 
 @pytest.mark.slow
