@@ -73,7 +73,7 @@ _CHASE_DB1 = BundleSpec(
 
 _FUNDUS_VESSELS = BundleSpec(
     name="fundus_vessels",
-    task="Retinal vessels in fundus photographs from any camera",
+    task="Retinal vessels in fundus photographs, trained on three cameras",
     modality="fundus photograph",
     scheme=_VESSELS,
     recipe=recipes.any_camera_fundus(),
@@ -106,19 +106,29 @@ _FUNDUS_VESSELS = BundleSpec(
         "`TEACHER` is this bundle as release 0.1 has it, with `tta` on and a `threshold` of 0.35 "
         "in its `inference.json`. The lower threshold is there because that model marks too little "
         "on cameras that it has not seen. The copy of IDRiD was reduced to 1429×949.\n\n"
-        "## Other cameras and surrounds\n\n"
-        "These weights have been scored only on a camera that they were trained on. They find the "
-        "eye by its round rim. On three of their training photographs, a white margin or a lit "
-        "room around the eye costs at most 0.003 of Dice, and haze with a tinted surround at most "
-        "0.02."
+        "## Other cameras\n\n"
+        "These weights have been scored only on a camera that they were trained on. As an estimate "
+        "for others, the recipe was trained on one dataset with `--epochs 6 --set test_share=0` "
+        "and no teacher, in two processes, and scored on the other:\n\n"
+        "| Trained on | Scored on | Dice | At a threshold of 0.45 |\n|---|---|---|---|\n"
+        "| HRF, 15 images | CHASE_DB1, children 1 to 10 | 0.786 | 0.791 |\n"
+        "| CHASE_DB1, children 1 to 10 | HRF, 15 images | 0.725 | 0.728 |\n\n"
+        "The recipe was developed on those images, so both rows lean optimistic. The bundle keeps "
+        "a threshold of 0.5, since its teacher's already leans towards marking more.\n\n"
+        "## Surrounds and lesions\n\n"
+        "The eye is found by its round rim. On three training photographs, a white margin or a lit "
+        "room around it costs at most 0.003 of Dice, and haze with a tinted surround 0.005 to "
+        "0.021. In IDRiD's 27 test photographs, 6.4% of the pixels of haemorrhage and 1.3% of "
+        "those of hard exudate are marked as vessel."
     ),
     known_failures=(
         "It assumes a field of about 30 to 60 degrees. Ultra-wide photographs and close crops "
         "come out at the wrong scale.",
         "On CHASE_DB1's test children it draws vessels wider than the observer does, and marks "
-        "27% more pixels.",
+        "18% more pixels.",
         "An eye that spans under 28% of the picture's longer side is not found.",
-        "Long, narrow haemorrhages and the optic disc's rim may be taken for vessels.",
+        "Flame-shaped haemorrhages that run along a vessel are taken for vessels, as the optic "
+        "disc's rim may be.",
         "Capillaries are missed, since the field of view is reduced to the working size.",
     ),
     weights_changes=("First weights", "Finds the eye in any surround, at half the cost"),

@@ -64,17 +64,19 @@ def any_camera_fundus() -> Recipe:
     return replace(
         planned_fundus(768, brief=True),
         # Cameras' fields run from 30 to 60 degrees, so vessels differ that much in width.
-        patch={"prob": 0.9, "degrees": 180, "zoom": 1.8},
+        patch={"prob": 0.9, "degrees": 180, "zoom": 2.2, "foreground_share": 0.25},
         intensity=(
             on_image(".transforms.RandSpotsd", prob=0.3),
             on_image(".transforms.RandReflexd", prob=0.4),
             on_image(".transforms.RandBlurd", prob=0.3),
-            on_image(".transforms.RandGraind", prob=0.4),
-            _colour(contrast=0.3, tint=0.3, mixing=0.15),
+            on_image(".transforms.RandGraind", prob=0.3),
+            # Once standardised, HRF's vessels have 2.5 times the contrast of CHASE_DB1's.
+            _colour(contrast=0.6, tint=0.3, mixing=0.15),
             on_image(".transforms.RandRimd", prob=0.12),
         ),
-        epochs=26,
-        teacher_share=0.25,
+        epochs=32,
+        # The teacher's low threshold is for other cameras. Beside a label it only widens vessels.
+        teacher_share=0,
     )
 
 

@@ -60,6 +60,16 @@ def test_the_default_bundle_marks_the_same_vessels_and_no_rim(name, vessels):
     assert overlap(vessels(SURROUNDS[name]), np.pad(vessels(EYE), margin)) > 0.88
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("gain", [0.5, 2.5])
+def test_the_default_bundle_marks_the_same_vessels_at_another_cameras_contrast(gain, vessels):
+    batch = torch.from_numpy(EYE.copy()).permute(2, 1, 0)[None]
+    image = transforms.StandardizeFundusd("image", 768).forward(batch)[0]
+    with torch.no_grad():
+        usual, other = (vessels.inferer(image * by, vessels.network) > 0 for by in (1, gain))
+    assert overlap(usual.numpy(), other.numpy()) > 0.9
+
+
 def test_a_drawn_rim_clears_the_label_where_it_hides_the_image():
     source = {"image": torch.ones(3, 96, 96), "label": torch.ones(1, 96, 96)}
     rim = transforms.RandRimd("image", prob=1, strength=0).set_random_state(0)
