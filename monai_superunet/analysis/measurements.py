@@ -63,7 +63,7 @@ def measure_mask(
         }
         row |= dict.fromkeys(THIN_COLUMNS if thin else ())
         if name in thin:
-            row |= measure_vessels(mask == value, np.linalg.norm(steps, axis=1))
+            row |= measure_vessels(mask == value, np.linalg.norm(steps, axis=1).tolist())
             row["density"] = extent.count / field
         rows.append(row)
     return rows

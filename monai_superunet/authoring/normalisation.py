@@ -127,7 +127,7 @@ def _profile(
     sample = values[(slice(None, None, step),) * values.ndim].astype(np.float32)
     inside = values[marked]
     restored = hounsfield_units(torch.from_numpy(sample)[None, None])
-    offset = float(sample.max() - restored.max())
+    offset = float(sample.max()) - float(restored.max())
     air = modalities.shows_air(sample)
     named = next(filter(None, map(modalities.modality_in, names)), None)
     soft = modalities.shows_soft_tissue(sample) or modalities.shows_offset_tissue(sample)

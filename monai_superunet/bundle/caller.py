@@ -5,14 +5,11 @@ Both are only read, and only as the defaults of arguments. Nothing else looks at
 
 import inspect
 from pathlib import Path
-from typing import TypeVar
 
 from monai.bundle import ConfigParser, ConfigWorkflow
 
 from monai_superunet.bundle.config import Config
 from monai_superunet.errors import InputError
-
-T = TypeVar("T")
 
 
 def own_folder() -> Path:
@@ -33,7 +30,7 @@ def own_config() -> Config:
     return {key: value for key, value in parser.get().items() if key != "_meta_"}
 
 
-def _caller(kind: type[T]) -> T | None:
+def _caller[T](kind: type[T]) -> T | None:
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         own = frame.f_globals.get("__name__") == kind.__module__

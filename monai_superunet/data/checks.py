@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -19,10 +18,8 @@ from monai_superunet.io.reader import read_image
 from monai_superunet.io.scan import Scan
 from monai_superunet.utils.console import progress_bar
 
-T = TypeVar("T")
 
-
-def for_each_case(cases: Sequence[Case], inspect: Callable[[Case], T], task: str) -> list[T]:
+def for_each_case[T](cases: Sequence[Case], inspect: Callable[[Case], T], task: str) -> list[T]:
     """`inspect`'s result for each case, or one error that lists every case it refused."""
 
     def attempt(case: Case) -> T | InputError:

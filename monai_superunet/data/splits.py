@@ -4,7 +4,6 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from scipy.cluster.hierarchy import DisjointSet
 
@@ -16,7 +15,6 @@ from monai_superunet.utils.console import say
 
 __all__ = ["make_folds", "restore_split", "split_cases"]
 
-T = TypeVar("T")
 # For each checked image's fingerprint, one that stands for all its identical or near-identical kin.
 Originals = dict[str, str]
 
@@ -71,7 +69,7 @@ def make_folds(cases: Sequence[Case], count: int, validation_share: float) -> li
     return _minding_duplicates(cases, draw)
 
 
-def _minding_duplicates(cases: Sequence[Case], draw: Callable[[Originals], T]) -> T:
+def _minding_duplicates[T](cases: Sequence[Case], draw: Callable[[Originals], T]) -> T:
     # Asked here, and not on finding the cases, since scoring and resuming need no answer.
     if question := next((case.subject_question for case in cases if case.subject_question), ""):
         raise InputError(question)

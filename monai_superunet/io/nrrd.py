@@ -129,7 +129,7 @@ def _geometry(header: Header, axes: list[int]) -> tuple[np.ndarray, str | None]:
         start = header.get("axis mins", unknown)[axes] + steps / 2 * (cells[axes] != "node")
         affine[: len(axes), 3] = np.nan_to_num(start)
         units = [header["units"][axis] for axis in axes] if "units" in header else []
-        scaled = np.isfinite(spacings).all()
+        scaled = bool(np.isfinite(spacings).all())
     unit: str | None = "mm"
     if any(units):
         lengths = [length for length in map(millimetres_in, units) if length]

@@ -31,9 +31,9 @@ class App(BundleApp, MONAILabelApp):
 def serve(studies: str, bundle: str, host: str, port: int, origins: Sequence[str]) -> None:
     if find_spec("monailabel") is None:
         raise InputError(
-            "MONAI Label is not installed. It needs NumPy 1, so give it an environment of its own, "
-            "and run `pip install '.[label]'` there in this project's folder. docs/monai-label.md "
-            "has the steps."
+            "MONAI Label is not installed. It needs NumPy 1, so give it an environment of its own "
+            "with Python 3.12, and run `pip install '.[label]'` there in this project's folder. "
+            "docs/monai-label.md has the steps."
         )
     from monai_superunet.label.dicomweb import DicomWebServer
 

@@ -7,15 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-from ignite.distributed import all_gather
 from torch import distributed
 
 from monai_superunet.errors import InputError
 
-T = TypeVar("T")
 _alone = ContextVar("alone", default=False)
 
 
@@ -41,7 +39,10 @@ def join_processes() -> None:
         backend = "gloo"
         if torch.cuda.is_available():
             torch.cuda.set_device(pick_device())
-            backend = "cpu:gloo,cuda:nccl" if distributed.is_nccl_available() else backend
+            # NCCL refuses processes that share a GPU.
+            shared = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > torch.cuda.device_count()
+            if distributed.is_nccl_available() and not shared:
+                backend = "cpu:gloo,cuda:nccl"
         # Processes wait for each other over whole folders of images.
         distributed.init_process_group(backend, timeout=timedelta(hours=24))
         atexit.register(_leave)
@@ -71,20 +72,21 @@ def process_count() -> int:
     return distributed.get_world_size() if distributed.is_initialized() and not _alone.get() else 1
 
 
-def own_share(items: Sequence[T]) -> list[T]:
+def own_share[T](items: Sequence[T]) -> list[T]:
     """This process's part of `items`; each item goes to exactly one process."""
     return list(items[rank() :: process_count()])
 
 
-def gather(items: list[T]) -> list[T]:
+def gather[T](items: list[T]) -> list[T]:
     """Every process's `items`, joined, in every process."""
     if process_count() == 1:
         return items
-    parts: Any = all_gather(items)
+    parts: list[Any] = [None] * process_count()
+    distributed.all_gather_object(parts, items)
     return [item for part in parts for item in part]
 
 
-def decided_once(decide: Callable[[], T]) -> T:
+def decided_once[T](decide: Callable[[], T]) -> T:
     """Run `decide` in the first process, and give its result or `InputError` to all."""
     if process_count() == 1:
         return decide()
