@@ -4,6 +4,7 @@ python -m monai_superunet.authoring.build             # after a change to a spec
 python -m monai_superunet.authoring.build NAME RUN    # also ship the weights of RUN as NAME's
 """
 
+import json
 import sys
 from pathlib import Path
 
@@ -19,6 +20,9 @@ from monai_superunet.bundle.locate import SHIPPED
 from monai_superunet.bundle.run_configs import inference_config
 from monai_superunet.utils.storage import write_bytes, write_json
 from monai_superunet.utils.weights import load_tensors, save_tensors
+
+# What a shipped run may have had otherwise than its recipe, which is sized for a laptop.
+_SCHEDULE = ("steps_per_epoch", "batch_size", "patience")
 
 
 def write_bundle(spec: BundleSpec, root: Path) -> Bundle:
@@ -48,6 +52,10 @@ def ship_weights(spec: BundleSpec, run: Bundle, root: Path) -> None:
     program = launcher if processes > 1 else "superunet"
     config = run.config("train")
     options = "".join(f" --{key} {config[key]:g}" for key in ("epochs", "minutes") if config[key])
+    usual = train_config(spec)
+    options += "".join(
+        f" --set {key}={json.dumps(config[key])}" for key in _SCHEDULE if config[key] != usual[key]
+    )
     options += " --teacher TEACHER" * ("teacher" in record)
     cases = len(split["train"] + split["validation"] + split.get("model_labelled", []))
     about = {

@@ -67,8 +67,16 @@ _CHASE_DB1 = BundleSpec(
     ),
     known_failures=(
         "It has seen only children's eyes, from one camera. Lesions may be taken for vessels.",
-        "The faintest vessels come out broken or missing.",
+        "It misses the thin ends of vessels, and side branches a pixel or two wide. It draws the "
+        "others a little wider than the observer does.",
+        "A vessel under a bright reflection comes out in pieces.",
     ),
+    notes=(
+        "## Training time\n\n"
+        "The time above is from cores that had other work too. On idle ones the command takes 23 "
+        "minutes."
+    ),
+    weights_changes=("First weights", "Finds the eye in any surround, and is trained for longer"),
 )
 
 _FUNDUS_VESSELS = BundleSpec(

@@ -209,7 +209,7 @@ def _plan_pictures(
     if np.mean([profile.fundus for profile in profiles]) > 0.8:
         how = "Thin structures: patches of the field of view, with its lighting evened"
         return (
-            recipes.planned_fundus(brief=0 < (means.minutes or 0) <= _BRIEF_MINUTES),
+            recipes.fundus(brief=0 < (means.minutes or 0) <= _BRIEF_MINUTES),
             _FUNDUS,
             how,
         )

@@ -36,33 +36,24 @@ def thin_structures(scale: float = 1.0, *, normalise: list[Config] | None = None
     )
 
 
-def fundus(diameter: int = 704) -> Recipe:
-    """Vessels in photographs from one camera."""
+def fundus(diameter: int = 704, *, brief: bool = False) -> Recipe:
+    """Vessels in photographs from one camera. `brief` takes a network of two thirds the cost."""
+    network = _LIGHT | {"levels": 4, "branch_width": 8}
     return replace(
         thin_structures(),
-        network=_LIGHT | {"levels": 4, "branch_width": 8},
+        network=network | ({"levels": 3, "branch_depth": 1} if brief else {}),
         settings={"working_size": diameter},
-        preprocessing=[on_image(".transforms.NormalizeFundusd", diameter="@working_size")],
+        preprocessing=[on_image(".transforms.StandardizeFundusd", diameter="@working_size")],
         patch={"prob": 0.9, "degrees": 180, "zoom": 1.15},
         intensity=(_colour(contrast=0.15, tint=0.1),),
         validation_share=0.1,
     )
 
 
-def planned_fundus(diameter: int = 704, *, brief: bool = False) -> Recipe:
-    """`fundus` for photographs in any surround. `brief` takes a network of two thirds the cost."""
-    recipe = fundus(diameter)
-    return replace(
-        recipe,
-        network=recipe.network | ({"levels": 3, "branch_depth": 1} if brief else {}),
-        preprocessing=[on_image(".transforms.StandardizeFundusd", diameter="@working_size")],
-    )
-
-
 def any_camera_fundus() -> Recipe:
     """Vessels in photographs from cameras and diseases that training has not seen."""
     return replace(
-        planned_fundus(768, brief=True),
+        fundus(768, brief=True),
         # Cameras' fields run from 30 to 60 degrees, so vessels differ that much in width.
         patch={"prob": 0.9, "degrees": 180, "zoom": 2.2, "foreground_share": 0.25},
         intensity=(

@@ -112,7 +112,7 @@ def test_stored_configs_name_only_the_models_parts_and_the_entry_points():
         *("format2", "create_network", "WindowInferer"),
         *("SegmentationLoss", "Muon", "MixedPrecisionInferer"),
         *("ReadImaged", "ResizeImaged", "MatchChannelsd", "StandardizeIntensityd"),
-        *("NormalizeFundusd", "Greyd", "Bilaterald", "Clahed", "ComposeMask", "LogitsToMaskd"),
+        *("Greyd", "Bilaterald", "Clahed", "ComposeMask", "LogitsToMaskd"),
         *("RandPatchd", "RandColourd", "RandSpotsd", "RandReflexd", "RandGraind"),
         *("RandBlurd", "RandRimd", "StandardizeFundusd", "NormalizeChannelsd", "RemoveComponentsd"),
     }
@@ -173,7 +173,7 @@ def test_chase_db1_beats_the_second_observer(real_data):
     superunet("predict", *photographs, "-o", "out", "--bundle", "chase_db1")
     text = superunet("evaluate", "out", real_data / "CHASE_DB1")
     assert "over 8 cases" in text
-    assert float(text.split("Dice")[1].split()[0]) >= 0.805
+    assert float(text.split("Dice")[1].split()[0]) >= 0.815
 
 
 @pytest.mark.parametrize("name", ["kvasir_seg", "isic2017", "hippocampus"])
