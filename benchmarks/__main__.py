@@ -6,7 +6,7 @@ from typing import Annotated
 import pandas as pd
 import typer
 
-from benchmarks import interfaces, memory, prediction, release, training
+from benchmarks import gpu, interfaces, memory, prediction, release, training
 from monai_superunet.errors import hide_tracebacks, unknown
 from monai_superunet.utils.console import say
 from monai_superunet.utils.tables import show_table
@@ -23,6 +23,7 @@ _BENCHMARKS = {
     "memory": memory.memory,
     "waiting": training.waiting,
     "time_to_dice": training.time_to_dice,
+    "gpu": gpu.patches,
 }
 
 

@@ -35,7 +35,7 @@ def time_to_dice(data: Path) -> Iterator[Row]:
 
 def operations(data: Path) -> Iterator[Row]:
     """The calls into torch's kernels in one step: forward, loss, backward and optimiser."""
-    with _trainer(data, [], epochs=1, steps_per_epoch=3) as trainer:
+    with chase_trainer(data, [], epochs=1, steps_per_epoch=3) as trainer:
         step, counts = trainer._process_function, []
 
         def counted_step(*arguments: Any) -> Any:
@@ -64,7 +64,7 @@ class _Counter(TorchDispatchMode):
 
 def waiting(data: Path) -> Iterator[Row]:
     """The share of an epoch's steps that is not forward, backward or optimiser."""
-    with _trainer(data, [], epochs=1) as trainer:
+    with chase_trainer(data, [], epochs=1) as trainer:
         working, ends = [], []
         step = trainer._process_function
 
@@ -88,7 +88,7 @@ def waiting(data: Path) -> Iterator[Row]:
 def _seconds_to_dice(
     data: Path, overlays: list[str], limit: float, **overrides: Any
 ) -> tuple[float, bool]:
-    with _trainer(data, overlays, patience=None, **overrides) as trainer:
+    with chase_trainer(data, overlays, patience=None, **overrides) as trainer:
         marks: list[float] = []
         last_step = Events.ITERATION_COMPLETED(every=overrides["steps_per_epoch"])
         trainer.add_event_handler(
@@ -111,7 +111,7 @@ def _seconds_to_dice(
 
 
 @contextmanager
-def _trainer(data: Path, overlays: list[str], **overrides: Any) -> Iterator[Any]:
+def chase_trainer(data: Path, overlays: list[str], **overrides: Any) -> Iterator[Any]:
     files = [str(_CONFIGS / f"{name}.json") for name in ("train", *overlays)]
     with tempfile.TemporaryDirectory() as run, only_progress():
         workflow = ConfigWorkflow(files, dataset_dir=data, output_dir=Path(run), **overrides)

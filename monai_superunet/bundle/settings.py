@@ -8,6 +8,7 @@ from pydoc import locate
 from typing import Any
 
 from monai.bundle import ComponentLocator
+from monai.engines import SupervisedTrainer
 from monai.utils import ensure_tuple
 
 from monai_superunet.bundle.config import Config, referred_to
@@ -109,7 +110,9 @@ def _takes(entry: Config, argument: str, config: Config) -> bool:
         return takes(entry, argument)
     name = str(entry.get("_target_", ""))
     if name == "$@workflow.trainer":  # it passes further arguments on
-        name = "SupervisedTrainer"
+        return (
+            argument == "cuda_graph" or argument in inspect.signature(SupervisedTrainer).parameters
+        )
     module = ComponentLocator().get_component_module_name(name) if name.isidentifier() else None
     target: Any = name and locate(f"{module}.{name}" if module else name)
     return bool(target) and argument in inspect.signature(target).parameters

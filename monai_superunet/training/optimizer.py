@@ -92,6 +92,7 @@ class _OrthogonalStep:
     """
 
     def __init__(self, kernels: Sequence[torch.Tensor]) -> None:
+        self.kernels = list(kernels)
         self.places = [kernel.data_ptr() for kernel in kernels]
         self.directions = [torch.empty_like(kernel) for kernel in kernels]
         by_height = defaultdict(list)
@@ -103,14 +104,15 @@ class _OrthogonalStep:
             stack = blocks[0][0].new_empty(len(blocks), height, height)
             self.stacks.append((stack, list(zip(stack, blocks, strict=True))))
 
-    def take(self, rate: float, weight_decay: float) -> None:
+    def take(self, rate: Any, weight_decay: float) -> None:
+        """`rate` is a number, or in a CUDA graph a tensor."""
+        torch._foreach_mul_(self.kernels, 1 - rate * weight_decay)
         for stack, blocks in self.stacks:
             for gram, (_, along, transposed) in blocks:
                 torch.mm(along, transposed, out=gram)
-            stack.copy_(_orthogonalisers(stack))
+            torch.mul(_orthogonalisers(stack), rate, out=stack)
             for factor, (block, along, _) in blocks:
-                step = rate * 0.2 * block.shape[1] ** 0.5
-                block.addmm_(factor, along, beta=1 - rate * weight_decay, alpha=-step)
+                block.addmm_(factor, along, alpha=-0.2 * block.shape[1] ** 0.5)
 
 
 def _blocks(kernel: torch.Tensor) -> Sequence[torch.Tensor]:

@@ -12,6 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from monai_superunet.training.blending import BlendWithBest
 from monai_superunet.training.checkpoints import Checkpoints
 from monai_superunet.training.finetuning import FineTuning
+from monai_superunet.training.graphs import GraphedStep, can_record
 from monai_superunet.training.monitor import Monitor
 from monai_superunet.training.run_folder import RunFolder
 from monai_superunet.training.schedule import Schedule
@@ -48,6 +49,7 @@ class RunTrainer(SupervisedTrainer):
         network: on its device.
         finetunes: whether its weights are trained already.
         train_handlers: further handlers, which run before ours.
+        cuda_graph: replay the step as a CUDA graph, if all its parts and handlers are ours.
         options: for MONAI's `SupervisedTrainer`.
     """
 
@@ -59,6 +61,7 @@ class RunTrainer(SupervisedTrainer):
         network: nn.Module,
         finetunes: bool = False,
         train_handlers: Sequence[Any] = (),
+        cuda_graph: bool = False,
         **options: Any,
     ) -> None:
         shared = DistributedDataParallel(network) if process_count() > 1 else network
@@ -68,6 +71,9 @@ class RunTrainer(SupervisedTrainer):
         usual["non_blocking"] = device.type == "cuda"
         options = usual | {"decollate": False, "optim_set_to_none": True} | options
         super().__init__(network=shared, train_handlers=train_handlers, **options)
+        own_step = not (train_handlers or options.get("iteration_update"))
+        if cuda_graph and own_step and can_record(self):
+            self._process_function = GraphedStep(self, self._iteration)  # type: ignore[assignment]
         self.folder = folder
         self.recorder = recorder
         self.own_network = network

@@ -10,13 +10,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from monai_superunet.authoring import recipes
 from monai_superunet.authoring.devices import for_memory
 from monai_superunet.bundle.files import Bundle
+from monai_superunet.training import Muon
 from monai_superunet.training.losses import LossAdapter
 from monai_superunet.training.samples import PreparedCases, SampleDataset
 from monai_superunet.training.schedule import READ_EVERY
 from monai_superunet.training.targets import LabelTargets
 from monai_superunet.transforms.patches import CONTENT, FOREGROUND, foreground_points
 from monai_superunet.utils.processes import pick_device
-from tests.helpers import SMALL, superunet
+from tests.helpers import SMALL, settings, superunet
 
 META = torch.device("meta")
 
@@ -68,6 +69,30 @@ def test_a_run_reads_its_losses_only_now_and_then(pairs):
         counts.append(reads.values)
     assert reads.stacks == [READ_EVERY, READ_EVERY, 3]
     assert counts[1] <= counts[0]
+
+
+@pytest.mark.slow
+def test_asking_for_a_cuda_graph_changes_nothing_on_a_cpu(pairs):
+    for asked in (False, True):
+        options = ("--device", "cpu", *settings(train__trainer__cuda_graph=asked))
+        superunet("train", pairs, "-o", asked, "--bundle", "chase_db1", *SMALL, *options)
+    plain, graph = (torch.load(f"{asked}/models/model.pt") for asked in (False, True))
+    torch.testing.assert_close(graph, plain, atol=0, rtol=0)
+
+
+def test_muon_takes_its_rates_from_tensors_as_from_numbers():
+    """A CUDA graph can change a rate only in a tensor."""
+    stepped = []
+    for rate in (0.01, torch.tensor(0.01)):
+        torch.manual_seed(0)
+        conv = torch.nn.Conv2d(3, 4, 3)
+        optimizer = Muon(conv.parameters(), 1.0)
+        for group in optimizer.param_groups:
+            group["lr"] = rate
+        conv(torch.randn(2, 3, 8, 8)).square().mean().backward()
+        optimizer.step()
+        stepped.append(conv.state_dict())
+    torch.testing.assert_close(*stepped)
 
 
 def test_the_batch_and_width_grow_with_the_memory():
