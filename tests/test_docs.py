@@ -64,5 +64,6 @@ def test_the_papers_page_gives_the_committed_scores(scores):
     page = (ROOT / "docs" / "papers.md").read_text()
     table = page.split(f"studies/{scores.parent.name}/")[0].split("```")[-1]
     cases = pd.read_csv(scores, dtype={"variant": str})
-    for name, dice in cases.groupby(cases["variant"].fillna(cases["network"]))["dice"]:
+    for name, arm in cases.groupby(cases["variant"].fillna(cases["network"])):
+        dice = arm.groupby("case")["dice"].mean()
         assert re.search(rf"`{name}`†? \| {dice.mean():.3f} ± {dice.std():.3f} ", table)
