@@ -50,6 +50,12 @@ def fundus(diameter: int = 704, *, brief: bool = False) -> Recipe:
     )
 
 
+def drive() -> Recipe:
+    """DRIVE's fields of view are clean, and no gain from searching for the eye is known there."""
+    preprocessing = [on_image(".transforms.NormalizeFundusd", diameter="@working_size")]
+    return replace(fundus(), preprocessing=preprocessing)
+
+
 def any_camera_fundus() -> Recipe:
     """Vessels in photographs from cameras and diseases that training has not seen."""
     return replace(

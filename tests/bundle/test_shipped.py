@@ -112,7 +112,7 @@ def test_stored_configs_name_only_the_models_parts_and_the_entry_points():
         *("format2", "create_network", "WindowInferer"),
         *("SegmentationLoss", "Muon", "MixedPrecisionInferer"),
         *("ReadImaged", "ResizeImaged", "MatchChannelsd", "StandardizeIntensityd"),
-        *("Greyd", "Bilaterald", "Clahed", "ComposeMask", "LogitsToMaskd"),
+        *("NormalizeFundusd", "Greyd", "Bilaterald", "Clahed", "ComposeMask", "LogitsToMaskd"),
         *("RandPatchd", "RandColourd", "RandSpotsd", "RandReflexd", "RandGraind"),
         *("RandBlurd", "RandRimd", "StandardizeFundusd", "NormalizeChannelsd", "RemoveComponentsd"),
     }
