@@ -127,9 +127,11 @@ class Schedule:
         reserve = taken * (1 + _TEST_COST * self.test_cases / self.validator.state.metrics["cases"])
         # The first validation also pays for starting the runtime.
         self.reserve = min(reserve, self.reserve or (self.budget or 0) / 10)
+        # On resuming, the trainer's own count takes a shortened epoch as a whole one.
+        earlier = self.state.history[-1]["step"] if self.state.history else 0
         self.state.history.append(
             {
-                "step": trainer.state.iteration,
+                "step": earlier + len(self.state.losses),
                 "seconds": self.state.seconds,
                 "loss": sum(self.state.losses) / len(self.state.losses),
                 "dice": self.validator.state.metrics["val_dice"],

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from monai_superunet import Segmenter
+from monai_superunet.bundle.files import Bundle
 from monai_superunet.training import SegmentationLoss, checkpoints
 from tests.helpers import QUICK, SMALL, attempt, case, refused, save, settings, superunet
 
@@ -57,6 +58,14 @@ def test_a_stop_between_any_two_files_changes_nothing(pairs, monkeypatch):
         assert attempt(*command, "-o", f"run{stop}").status
         superunet(*command, "-o", f"run{stop}", "--resume")
         assert same_result(f"run{stop}", "whole")
+
+
+@pytest.mark.slow
+def test_steps_are_counted_truly_after_an_epoch_that_time_cut_short(pairs):
+    command = ("train", pairs, "-o", "run", *DRIVE, *settings(steps_per_epoch=5))
+    superunet(*command, "--minutes", 0.0001)
+    superunet(*command, "--resume", "--epochs", 2, "--minutes", 10)
+    assert [epoch["step"] for epoch in Bundle.find("run").record["history"]] == [1, 6]
 
 
 def test_data_that_vanishes_costs_only_the_scores(pairs, monkeypatch):
