@@ -173,7 +173,7 @@ _KVASIR_SEG = BundleSpec(
     task="Polyps in colonoscopy images",
     modality="endoscopic image",
     scheme=_classes("polyp"),
-    recipe=recipes.large_structures([160, 160], epochs=28),
+    recipe=recipes.endoscopy(),
     beeche2022=(0.0001, 30),
     dataset=DataSource(
         title="Kvasir-SEG",
@@ -192,17 +192,17 @@ _KVASIR_SEG = BundleSpec(
     ),
     known_failures=(
         "Every training image has a polyp, so it may mark something in an image that has none.",
-        "It fails outright, with Dice under 0.5, on 17 of the 200 test images; the median is 0.94. "
-        "It misses flat polyps, and takes stool or a fold for one.",
+        "It fails outright, with Dice under 0.5, on 15 of the 200 test images, and marks nothing "
+        "in 3 of them; the median is 0.94.",
+        "It misses small and flat polyps, and outlines only the raised part of a spreading one. "
+        "It takes stool, a fold or a bright bulge of the wall for a polyp.",
     ),
+    weights_changes=("First weights", "Trained for longer, and averages over mirror images"),
     notes=(
-        "## Near-copies\n\n"
-        "Two test images have a near-copy among the images that these weights were trained or "
-        "validated on. The Dice of the other 198 is 0.859. New runs leave such copies out.\n\n"
         "## A larger network\n\n"
-        "With an ImageNet encoder and mirroring, this reaches test Dice 0.910 in 15 minutes on two "
-        "cores of an AMD EPYC with bfloat16. That is about 2,500 steps; a slower CPU needs more "
-        "minutes for them. Its 15 M parameters are not in the package.\n\n"
+        "With an ImageNet encoder and mirroring, release 0.1 reaches test Dice 0.910 in 15 minutes "
+        "on two cores of an AMD EPYC with bfloat16. That is about 2,500 steps; a slower CPU needs "
+        "more minutes for them. Its 15 M parameters are not in the package.\n\n"
         "```\nsuperunet train Kvasir-SEG -o RUN --bundle kvasir_seg --network super_unet_resnet18 "
         "\\\n    --pretrained --minutes 15 --set 'working_size=[192,192]' --set tta=true\n```"
     ),

@@ -112,6 +112,19 @@ def on_pretrained(recipe: Recipe, network: str, cases: int) -> Recipe:
     )
 
 
+def endoscopy() -> Recipe:
+    """Polyps. A light network learns them slowly, so it has thin branches and more steps."""
+    recipe = large_structures([160, 160], epochs=16)
+    return replace(
+        recipe,
+        network=recipe.network | {"branch_depth": 1, "branch_width": 8, "smooth": True},
+        intensity=(on_image(".transforms.RandBlurd", prob=0.1), *recipe.intensity),
+        steps_per_epoch=1000,
+        weight_decay=0.1,
+        tta=True,
+    )
+
+
 def dermoscopy() -> Recipe:
     """Skin lesions. The threshold and mirroring scored best on ISIC 2017's validation set."""
     return replace(large_structures([128, 128], epochs=26), threshold=0.4, tta=True)
